@@ -1,0 +1,41 @@
+"""The ``tefd`` command. Each subcommand is a module that imports heavy libraries only when run."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import click
+
+from tefd_bayes import __version__
+from tefd_bayes._shared.errors import InputError
+
+COMMANDS = ["demo", "check", "changes", "fit", "diagnose", "explain", "learn", "watch"]
+COMMANDS += ["evaluate", "reproduce"]
+
+
+class _Failure(click.ClickException):
+    exit_code = 2
+
+
+class _Tefd(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS or not find_spec(f"{__name__}.{cmd_name}"):
+            return None
+        return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly on it
+        except (InputError, OSError) as error:
+            raise _Failure(str(error)) from error
+
+
+@click.group(cls=_Tefd, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="tefd")
+def main() -> None:
+    """Find out from sensor history whether something is wrong, since when, where and why."""

@@ -1,0 +1,1 @@
+"""From a table to alarms, events and named faults."""
