@@ -1,1 +1,25 @@
-"""The io package."""
+"""Reading plant data as it was exported: tables, runs, streams, label logs and their quality."""
+
+from tefd_bayes.io.info import ReadingInfo, reading_info
+from tefd_bayes.io.options import ReadOptions
+from tefd_bayes.io.periods import period_mask, read_labels
+from tefd_bayes.io.quality import DataQuality, QualityCheck, Stretch, TagQuality, check_quality
+from tefd_bayes.io.table import Run, TableStream, read_chunks, read_runs, read_table
+
+__all__ = [
+    "DataQuality",
+    "QualityCheck",
+    "ReadOptions",
+    "ReadingInfo",
+    "Run",
+    "Stretch",
+    "TableStream",
+    "TagQuality",
+    "check_quality",
+    "period_mask",
+    "read_chunks",
+    "read_labels",
+    "read_runs",
+    "read_table",
+    "reading_info",
+]

@@ -1,0 +1,110 @@
+"""The options that every reader takes: one for each thing that it would otherwise assume."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from tefd_bayes._shared.errors import InputError
+
+LAYOUTS = ("wide", "long", "transposed")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+MAX_ROWS = 50_000_000
+MAX_TAGS = 10_000
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a file. Whatever is left unset is worked out from the file.
+
+    Attributes
+    ----------
+    encoding : str
+        The text encoding, such as "cp1251".
+    delimiter : str
+        The character between cells; "tab", or "space" for any run of blanks.
+    decimal : {".", ","}
+        The decimal mark.
+    header : int
+        The line, counted from 1, that names the columns; 0 where none does.
+    sheet : str
+        The sheet of a workbook.
+    layout : {"wide", "long", "transposed"}
+        A column for each tag, a row for each reading, or a row for each tag.
+    time_column : str
+        The column of timestamps; "none" to have no time index.
+    time_format : str
+        A ``strptime`` format, or "unix", "unix-ms" or "excel" for times kept as numbers.
+    date_order : {"dmy", "mdy", "ymd"}
+        How to read a date such as 04/03/26.
+    timezone : str
+        The plant's time zone, such as "Europe/Berlin".
+    tag_column, value_column, quality_column : str
+        The columns of the long layout.
+    good_quality : tuple of str
+        The quality codes that mark a good reading.
+    missing : tuple of str
+        Numbers that stand for a bad value, such as -9999.
+    interval : str
+        The step of the grid on which tags are aligned, such as "1min".
+    max_gap : str
+        How long a reading may be held when tags are aligned.
+    label_column : str
+        The column that names each row's class; "none" to have no labels.
+    run_column : str
+        The column that tells the runs of a file apart; "none" to have one run.
+    fault_start : int
+        The first faulty ``sample`` of each run in Rieth's layout.
+
+    Examples
+    --------
+    >>> ReadOptions.of(missing=-9999).missing
+    ('-9999',)
+    """
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: int | None = None
+    sheet: str | None = None
+    layout: str | None = None
+    time_column: str | None = None
+    time_format: str | None = None
+    date_order: str | None = None
+    timezone: str | None = None
+    tag_column: str | None = None
+    value_column: str | None = None
+    quality_column: str | None = None
+    good_quality: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    interval: str | None = None
+    max_gap: str | None = None
+    label_column: str | None = None
+    run_column: str | None = None
+    fault_start: int | None = None
+
+    @classmethod
+    def of(cls, **options: Any) -> "ReadOptions":
+        """Check the options that a user gave."""
+        known = [field.name for field in fields(cls)]
+        if unknown := sorted(set(options) - set(known)):
+            raise InputError(f"no reading option {unknown[0]!r}; there are: {', '.join(known)}")
+        given = {name: value for name, value in options.items() if value is not None}
+        for name in given.keys() & {"good_quality", "missing"}:
+            several = isinstance(given[name], list | tuple | set)
+            given[name] = tuple(map(str, given[name] if several else [given[name]]))
+        choices = {"layout": LAYOUTS, "date_order": DATE_ORDERS, "decimal": (".", ",")}
+        for name, allowed in choices.items():
+            if given.get(name, allowed[0]) not in allowed:
+                raise InputError(f"{option(name)} must be one of {allowed}, not {given[name]!r}")
+        return cls(**given)
+
+
+def option(name: str, value: object = None) -> str:
+    """Spell an option for users of the command line and of Python alike.
+
+    Examples
+    --------
+    >>> print(option("date_order", "dmy"))
+    --date-order dmy (date_order='dmy')
+    """
+    flag = "--" + name.replace("_", "-")
+    return f"{flag} ({name}=)" if value is None else f"{flag} {value} ({name}={value!r})"
