@@ -42,8 +42,7 @@ class FilterBank:
     """
 
     def __init__(self, n_channels: int, wavelet: str = "haar", level: int = 4) -> None:
-        if not isinstance(level, Integral) or not 1 <= level <= MAX_LEVEL:
-            raise InputError(f"level must be a whole number from 1 to {MAX_LEVEL}, not {level!r}.")
+        check_level(level)
         self.n_channels, self.wavelet, self.level = int(n_channels), wavelet, int(level)
         self._filters = causal_filters(wavelet)
         # Each level keeps its input in a ring whose length is a power of two.
@@ -105,6 +104,12 @@ class FilterBank:
             raise InputError("The filter bank's history does not fit its wavelet and level.")
         bank._history, bank.n_rows_seen = history, int(state["n_rows_seen"])
         return bank
+
+
+def check_level(level: int, highest: int = MAX_LEVEL) -> None:
+    """Refuse a number of time scales that is out of range."""
+    if not isinstance(level, Integral) or not 1 <= level <= highest:
+        raise InputError(f"level must be a whole number from 1 to {highest}, not {level!r}.")
 
 
 def causal_filters(wavelet: str) -> np.ndarray:
