@@ -1,1 +1,41 @@
-"""The changepoint package."""
+"""Change points: the posterior of one change, a scan over windows, and segmentation.
+
+Each name loads its module on first use, so that one of them does not pay for another's imports.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tefd_bayes.changepoint.fit import fit_changepoint
+    from tefd_bayes.changepoint.memberships import fuzzy_memberships
+    from tefd_bayes.changepoint.posterior import ChangepointPosterior
+    from tefd_bayes.changepoint.pymc_models import switchpoint_model
+    from tefd_bayes.changepoint.scan import scan_changepoints
+    from tefd_bayes.changepoint.segmentation import Segmentation, segment
+
+__all__ = [
+    "ChangepointPosterior",
+    "Segmentation",
+    "fit_changepoint",
+    "fuzzy_memberships",
+    "scan_changepoints",
+    "segment",
+    "switchpoint_model",
+]
+
+_HOMES = {
+    "ChangepointPosterior": "posterior",
+    "Segmentation": "segmentation",
+    "fit_changepoint": "fit",
+    "fuzzy_memberships": "memberships",
+    "scan_changepoints": "scan",
+    "segment": "segmentation",
+    "switchpoint_model": "pymc_models",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
