@@ -1,0 +1,117 @@
+"""Labelled runs, and data sets of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from tefd_bayes._shared.errors import InputError
+
+NORMAL = "normal"
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One unbroken stretch of sensor history, with the truth about each row.
+
+    Attributes
+    ----------
+    name : str
+    table : pandas.DataFrame
+    labels : ndarray of str
+        "normal" or the name of a fault, for each row. One name may be given for the whole run.
+
+    Examples
+    --------
+    >>> run = Run("Tuesday", pd.DataFrame({"flow": [5, 5, 2]}), ["normal", "normal", "leak"])
+    >>> run.fault, run.onset
+    ('leak', 2)
+    """
+
+    name: str
+    table: pd.DataFrame = field(repr=False)
+    labels: np.ndarray = field(repr=False)
+
+    def __post_init__(self) -> None:
+        table, labels = pd.DataFrame(self.table), np.asarray(self.labels, dtype=object)
+        if labels.ndim == 0:
+            labels = np.full(len(table), labels, dtype=object)
+        if labels.shape != (len(table),):
+            raise InputError(f"{self.name} has {len(table):,} rows but {labels.size:,} labels.")
+        if pd.isna(labels).any():
+            raise InputError(f"{self.name} has no label for row {pd.isna(labels).argmax()}.")
+        object.__setattr__(self, "table", table)
+        object.__setattr__(self, "labels", labels.astype(str).astype(object))
+
+    @property
+    def onset(self) -> int | None:
+        """The position of the first faulty row, or None in a normal run."""
+        faulty = self.labels != NORMAL
+        return int(faulty.argmax()) if faulty.any() else None
+
+    @property
+    def fault(self) -> str:
+        """The name of the first fault, or "normal"."""
+        onset = self.onset
+        return NORMAL if onset is None else self.labels[onset]
+
+
+class Runs(list[Run]):
+    """A list of runs, whose `tables` and `labels` are what `FaultMonitor.fit` takes.
+
+    Examples
+    --------
+    >>> flow = pd.DataFrame({"flow": [5, 5, 2]})
+    >>> runs = Runs([Run("Monday", flow, "normal"), Run("Tuesday", flow, "leak")])
+    >>> runs.faults, runs.only("normal")
+    (['leak'], [Run(name='Monday')])
+    """
+
+    @property
+    def tables(self) -> list[pd.DataFrame]:
+        """Each run's table."""
+        return [run.table for run in self]
+
+    @property
+    def labels(self) -> list[np.ndarray]:
+        """Each run's labels."""
+        return [run.labels for run in self]
+
+    @property
+    def faults(self) -> list[str]:
+        """The names of the faults, in order of first appearance."""
+        names = dict.fromkeys(name for run in self for name in pd.unique(run.labels))
+        return [name for name in names if name != NORMAL]
+
+    def only(self, *faults: str) -> "Runs":
+        """Return the runs whose `fault` is one of these; "normal" picks the healthy ones."""
+        return Runs(run for run in self if run.fault in faults)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Runs to fit on, and other runs to test on.
+
+    Attributes
+    ----------
+    train, test : Runs
+    sample_period : pandas.Timedelta, optional
+        The time between rows.
+
+    Examples
+    --------
+    >>> from tefd_bayes.datasets import load_sample
+    >>> data = load_sample()
+    >>> len(data.train), len(data.test), data.sample_period.seconds
+    (17, 9, 180)
+    """
+
+    train: Runs
+    test: Runs
+    sample_period: pd.Timedelta | None = None
+
+    def map(self, change: Callable[[Run], Run]) -> "Dataset":
+        """Return the data set with `change` applied to every run."""
+        train, test = Runs(map(change, self.train)), Runs(map(change, self.test))
+        return Dataset(train, test, self.sample_period)
