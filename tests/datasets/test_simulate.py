@@ -14,10 +14,10 @@ def studio():
 
 
 def test_the_compiled_loop_equals_the_simulators_own_runner(studio):
-    flags = np.zeros((12, 28))
-    flags[2:9, [5, 6]] = 1  # losing feeds drives valves to their limits
+    flags = np.zeros((30, 28))
+    flags[2:27, [5, 6]] = 1  # losing feeds drives valves to their limits
     plant = studio.TennesseeEastmanProcess(ms_flag=0)
-    steps = studio.ClosedLoopSimulation(simulator=plant, horizon=0.6).run(
+    steps = studio.ClosedLoopSimulation(simulator=plant, horizon=1.5).run(
         seed=12345, disturbance_schedule=lambda hours: flags[round(hours / STEP_HOURS) // 100]
     )
     kept = steps.results[STEPS_PER_ROW - 1 :: STEPS_PER_ROW]
