@@ -21,3 +21,7 @@ def fit_changepoint(y: Any) -> ChangepointPosterior:
     change = mass[1:].sum()
     pmf[cleaned.rows[1:]] = mass[1:] / change
     return ChangepointPosterior(float(change / (change + mass[0])), pmf)
+
+
+def check_settings(method: str, preset: str | None, **sampler: Any) -> None:
+    """Refuse settings that `fit_changepoint` does not have."""

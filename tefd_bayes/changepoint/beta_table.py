@@ -1,0 +1,92 @@
+"""The Beta evidence of every segment that a window can hold, tabulated for the scan.
+
+With p and q a segment's two rates per sample, the evidence is smooth in the *tilt* log(p / q) and
+the *scatter* logit(1 - exp(-p) - exp(-q)), so a coarse grid and cubic interpolation are enough.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from tefd_bayes._shared.jit import kernel
+from tefd_bayes.changepoint.beta_evidence import RATE, log_evidences
+from tefd_bayes.changepoint.memberships import EDGE
+from tefd_bayes.changepoint.vector_math import exp_in_place, in_order, log_in_place
+
+LONGEST_WINDOW = 200  # past it, the interpolation's error, which grows with the size, would show
+_SPACING = 0.35
+_LEAST_SCATTER = math.log(RATE / LONGEST_WINDOW) - 2 * _SPACING
+_MOST_RATE = RATE - math.log(EDGE)
+_TILTS = int(math.log(_MOST_RATE * LONGEST_WINDOW / RATE) / _SPACING) + 4
+_SCATTERS = int((_MOST_RATE / 2 - _LEAST_SCATTER) / _SPACING) + 4
+
+
+@lru_cache(maxsize=4)
+def evidence_table(window: int) -> np.ndarray:
+    """Return the log evidence by segment size, tilt and scatter."""
+    ratio = np.exp((np.arange(_TILTS)[:, None] - 1) * _SPACING)
+    closeness = 1 / (1 + np.exp(_LEAST_SCATTER + np.arange(_SCATTERS) * _SPACING))
+    low, high = np.zeros((_TILTS, _SCATTERS)), np.full((_TILTS, _SCATTERS), 2 * _MOST_RATE)
+    for _ in range(60):  # bisect for q
+        q = (low + high) / 2
+        small = np.exp(-ratio * q) + np.exp(-q) > closeness
+        low, high = np.where(small, q, low), np.where(small, high, q)
+    per_sample = np.stack([np.ones_like(q), ratio * q, q], axis=-1)
+    statistics = np.multiply.outer(np.arange(window + 1.0), per_sample)
+    return log_evidences(statistics.reshape(-1, 3)).reshape(statistics.shape[:-1])
+
+
+@in_order
+def _cubic_weights(t: float) -> tuple[float, float, float, float]:
+    """Return Lagrange's weights for nodes at -1, 0, 1 and 2."""
+    inner, outer = t * (t - 1) * (1 / 6), (t + 1) * (t - 2) * 0.5
+    return inner * (2 - t), outer * (t - 1), -outer * t, inner * (t + 1)
+
+
+@in_order
+def _look_up(table: np.ndarray, size: int, tilt: float, scatter: float) -> float:
+    row, column = abs(tilt) * (1 / _SPACING), (scatter - _LEAST_SCATTER) * (1 / _SPACING) - 1
+    i, j = min(int(row), _TILTS - 4), min(max(int(column), 0), _SCATTERS - 4)
+    across, (a, b, c, d) = _cubic_weights(row - i), _cubic_weights(column - j)
+    total = 0.0
+    for k in range(4):
+        near = a * table[size, i + k, j] + b * table[size, i + k, j + 1]
+        total += across[k] * (near + c * table[size, i + k, j + 2] + d * table[size, i + k, j + 3])
+    return total
+
+
+@kernel
+def weigh_switchpoints(
+    memberships: np.ndarray, table: np.ndarray, weights: np.ndarray, scratch: np.ndarray
+) -> None:
+    """Write the unnormalised posterior of m into ``weights[m % n]``; `scratch` holds 8n floats."""
+    n = memberships.size
+    segments = 2 * n - 1  # n that start the window, then n - 1 that end it, each by size
+    rates, other = scratch[: 2 * segments], scratch[2 * segments : 4 * segments]
+    for i in range(n):
+        other[i], other[n + i] = memberships[i], 1 - memberships[i]
+    log_in_place(other[: 2 * n])
+    for side in range(2):
+        head = tail = RATE
+        for i in range(n):
+            head -= other[side * n + i]
+            rates[side * segments + i] = head / (i + 1)
+        for i in range(n - 1):
+            tail -= other[side * n + n - 1 - i]
+            rates[side * segments + n + i] = tail / (i + 1)
+    for i in range(2 * segments):
+        other[i] = -rates[i]
+    exp_in_place(other, 0.0)
+    for i in range(segments):
+        rates[i] /= rates[segments + i]
+        rates[segments + i] = 1 / (other[i] + other[segments + i]) - 1
+    log_in_place(rates)
+
+    weights[0] = largest = _look_up(table, n, rates[n - 1], rates[segments + n - 1])
+    for m in range(1, n):
+        first, second = m - 1, segments - m
+        weights[m] = _look_up(table, m, rates[first], rates[segments + first])
+        weights[m] += _look_up(table, n - m, rates[second], rates[segments + second])
+        largest = max(largest, weights[m])
+    exp_in_place(weights, largest)
