@@ -1,0 +1,185 @@
+"""Everything that a fitted classifier can do: predict, explain, draw and be stored."""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from deap import tools
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from tefd_bayes._shared.archive import State, read_archive, write_archive
+from tefd_bayes._shared.errors import InputError
+from tefd_bayes._shared.files import PathLike
+from tefd_bayes.gptree import rules
+from tefd_bayes.gptree.tree import Tree
+
+ARCHIVE_KIND = "GPTreeClassifier"
+TABLE_FORMAT: dict[str, Any] = {
+    "dtype": [np.float64, np.float32],
+    "order": "C",
+    "ensure_all_finite": "allow-nan",
+}
+
+
+class FittedTreeClassifier(ClassifierMixin, BaseEstimator):
+    """The half of `GPTreeClassifier` that does not depend on how its tree was found."""
+
+    tree_: Tree
+    classes_: np.ndarray
+    front_trees_: list[Tree]
+    logbook_: tools.Logbook
+    stop_reason_: str
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def _tree(self) -> Tree:
+        check_is_fitted(self, "tree_")
+        return self.tree_
+
+    @property
+    def _names(self) -> list[str]:
+        if hasattr(self, "feature_names_in_"):
+            return list(self.feature_names_in_)
+        return [f"x{column}" for column in range(self.n_features_in_)]
+
+    @property
+    def n_leaves_(self) -> int:
+        """The number of leaves, which is the number of rules."""
+        return self._tree.n_leaves
+
+    @property
+    def depth_(self) -> int:
+        """The most tests on a path."""
+        return int(self._tree.node_depths.max())
+
+    @property
+    def used_features_(self) -> np.ndarray:
+        """The positions of the columns that the tree tests, in ascending order."""
+        return self._tree.used_features
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the fall in Gini impurity."""
+        return self._tree.importances()
+
+    @property
+    def front_(self) -> pd.Series:
+        """The best training accuracy found for each number of leaves; see `with_leaves`."""
+        sizes = pd.Index([tree.n_leaves for tree in self.front_trees_], name="leaves")
+        return pd.Series([tree.accuracy for tree in self.front_trees_], sizes, name="accuracy")
+
+    def with_leaves(self, n_leaves: int) -> Self:
+        """Return a copy that uses the most accurate tree found with at most `n_leaves` leaves."""
+        check_is_fitted(self, "tree_")
+        small_enough = [tree for tree in self.front_trees_ if tree.n_leaves <= n_leaves]
+        if not small_enough:
+            raise InputError(f"The smallest tree found has {self.front_.index[0]} leaves.")
+        other = copy.copy(self)
+        other.tree_ = small_enough[-1]
+        return other
+
+    def apply(self, X: Any) -> np.ndarray:
+        """Return the leaf that each row reaches, numbered from 0 as in `rules`."""
+        return self._tree.apply(validate_data(self, X, reset=False, **TABLE_FORMAT))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class of each row."""
+        labels = self._tree.label[self.apply(X)]
+        return self.classes_[labels]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Return each row's class probabilities, in the order of `classes_`."""
+        return self._tree.proba[self.apply(X)]
+
+    def rules(self) -> str:
+        """Return the tree as text, one rule for each leaf, in the columns' own names."""
+        return rules.describe_rules(self._tree, self._names, self.classes_)
+
+    def leaf_rule(self, leaf: int) -> str:
+        """Return the conditions that lead to a leaf, one for each column."""
+        return rules.describe_path(self._tree, self._tree.path(leaf), self._names)
+
+    def explain(self, row: Any) -> str:
+        """Return the path of one row (a Series, a vector or a one-row table), test by test."""
+        tree = self._tree
+        if np.ndim(row) == 1:
+            is_named = isinstance(row, pd.Series)
+            row = row.to_frame().T if is_named else pd.DataFrame([row], columns=self._columns)
+        values = validate_data(self, row, reset=False, **TABLE_FORMAT)
+        if len(values) != 1:
+            raise InputError(f"explain takes one row, not {len(values)}.")
+        return rules.describe_row(tree, values[0], self._names, self.classes_)
+
+    @property
+    def _columns(self) -> np.ndarray | None:
+        return getattr(self, "feature_names_in_", None)
+
+    def plot_tree(self, ax: Any = None) -> Any:
+        """Draw the tree, and return the matplotlib axes."""
+        from tefd_bayes.gptree.plots import plot_tree
+
+        return plot_tree(self._tree, self._names, self.classes_, ax)
+
+    def plot_fitness(self, ax: Any = None) -> Any:
+        """Plot each population's best and mean fitness, and return the matplotlib axes."""
+        from tefd_bayes.gptree.plots import plot_fitness
+
+        check_is_fitted(self, "tree_")
+        return plot_fitness(self.logbook_, ax)
+
+    def to_state(self) -> State:
+        """Return the settings, the trees and the log, as JSON values and arrays."""
+        tree, settings = self._tree, self.get_params()
+        if isinstance(settings["class_weight"], dict):  # JSON would turn its keys into text
+            settings["class_weight"] = list(settings["class_weight"].items())
+        if isinstance(settings["random_state"], np.random.RandomState | np.random.Generator):
+            settings["random_state"] = None
+        is_object = self.classes_.dtype == object
+        return {
+            "settings": settings,
+            "classes": self.classes_.tolist() if is_object else self.classes_,
+            "columns": None if self._columns is None else self._names,
+            "tree": tree.to_state(),
+            "front": [other.to_state() for other in self.front_trees_],
+            "log": {key: np.array(self.logbook_.select(key)) for key in self.logbook_.header},
+            "stop_reason": self.stop_reason_,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """Rebuild a classifier from the result of `to_state`."""
+        self = cls(**state["settings"])
+        if isinstance(self.class_weight, list):
+            self.class_weight: Any = dict(self.class_weight)
+        classes = state["classes"]
+        self.classes_ = np.array(classes, dtype=object) if isinstance(classes, list) else classes
+        self.tree_ = Tree.from_state(state["tree"])
+        self.front_trees_ = [Tree.from_state(tree) for tree in state["front"]]
+        self.n_features_in_ = self.tree_.n_features
+        if state["columns"] is not None:
+            self.feature_names_in_ = np.array(state["columns"], dtype=object)
+        for tree in (self.tree_, *self.front_trees_):
+            if tree.proba.shape[1:] != self.classes_.shape or tree.n_features != len(self._names):
+                raise InputError("The saved trees do not match the saved classes and columns.")
+        self.logbook_ = tools.Logbook()
+        self.logbook_.header = tuple(state["log"])
+        for values in zip(*(column.tolist() for column in state["log"].values()), strict=True):
+            self.logbook_.record(**dict(zip(state["log"], values, strict=True)))
+        self.stop_reason_ = state["stop_reason"]
+        return self
+
+    def save(self, path: PathLike) -> None:
+        """Write the classifier to a file of JSON and arrays."""
+        write_archive(path, ARCHIVE_KIND, self.to_state())
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a file that `save` wrote."""
+        return read_archive(path, {ARCHIVE_KIND: cls.from_state})
