@@ -1,0 +1,177 @@
+"""The default premises: ellipsoids that follow their rows, split in two, and merge."""
+
+import math
+
+import numpy as np
+
+from tefd_bayes.efs._inference import FAR, consequent, squared_distance
+from tefd_bayes.efs._layout import (
+    LEFT,
+    MERGED,
+    PRUNED,
+    RIGHT,
+    SCRATCH,
+    SPLIT,
+    WHOLE,
+    Arrays,
+    inlined,
+    inner_kernel,
+)
+from tefd_bayes.efs._moments import absorb, blend, factor_rule, log_volume, refresh, shrinkage
+from tefd_bayes.efs._slots import add_rule, remove_rule
+
+STRAY_SUPPORT = 3  # a rule with no more rows than this is taken for an outlier
+
+# Two rules describe rows better than one by a gain, in nats a row. It is -0.69 for two copies of
+# one rule, -0.19 for the halves of a Gaussian, and 0 for the halves of a uniform block.
+SPLIT_GAIN = 0.15
+SPLIT_GAIN_IF_CONFUSED = -0.1
+MERGE_GAIN = -0.15
+SAME_ROWS_GAIN = -0.6
+CONFUSED_SHARE = 0.05
+
+
+@inlined
+def update_premise(base: Arrays, group: int, slot: int, row: np.ndarray) -> None:
+    """Let the winning rule take a row; now and then, see whether it should split or merge."""
+    rule, d = base.rules[slot], len(row)
+    memory = base.settings[0].memory / base.groups[group].independence
+    absorb(base, slot, np.int64(WHOLE), row, memory)
+    absorb(base, slot, _nearer_half(base, slot, row), row, math.inf)
+    rule.unfactored += 1
+    if rule.unfactored >= min(base.counts[slot, WHOLE] / 8, 128 + d):
+        refresh(base, group, slot)
+
+    on_trial = base.counts[slot, LEFT] + base.counts[slot, RIGHT]
+    if on_trial >= min((30 + 10 * d) * (1 + rule.failed_trials / 2), max(memory, 30 + 10 * d)):
+        if not _try_split(base, group, slot):
+            rule.failed_trials += 1
+            _end_trial(base, slot)
+            _try_merge(base, group, slot)
+    elif rule.support >= 4 and rule.support & (rule.support - 1) == 0:
+        _try_merge(base, group, slot)
+
+
+@inner_kernel
+def make_room(base: Arrays, group: int) -> None:
+    """Drop the oldest stray rule, or else merge the lightest rule into its neighbour."""
+    lightest = base.members[group, 0]
+    for position in range(base.groups[group].size):
+        slot = base.members[group, position]
+        if base.rules[slot].support <= STRAY_SUPPORT:
+            remove_rule(base, group, slot, np.int64(SCRATCH), np.int64(PRUNED))
+            return
+        if base.rules[slot].weight < base.rules[lightest].weight:
+            lightest = slot
+    _merge(base, group, _neighbour(base, group, lightest), lightest)
+
+
+@inner_kernel
+def _nearer_half(base: Arrays, slot: int, row: np.ndarray) -> int:
+    """Run two-means on a rule's rows, starting from the first row and its mirror image."""
+    means = base.means[slot]
+    if base.counts[slot, LEFT] == 0.0:
+        for j in range(len(row)):
+            means[LEFT, j] = row[j]
+            means[RIGHT, j] = 2 * means[WHOLE, j] - row[j]
+        return LEFT
+    lean = 0.0
+    for j in range(len(row)):
+        if base.typical[j] > 0.0:
+            from_middle = row[j] - (means[LEFT, j] + means[RIGHT, j]) / 2
+            lean += from_middle * (means[RIGHT, j] - means[LEFT, j]) / base.typical[j]
+    return RIGHT if lean > 0.0 else LEFT
+
+
+@inner_kernel
+def _end_trial(base: Arrays, slot: int) -> None:
+    base.counts[slot, LEFT] = base.counts[slot, RIGHT] = 0.0
+    base.rules[slot].confused = 0.0
+
+
+@inner_kernel
+def _gain(
+    base: Arrays, one: int, one_part: int, two: int, two_part: int, share: float, shrink: float
+) -> float:
+    """Return what two sets of moments gain over their blend, which stays in the scratch slot."""
+    scratch, whole = np.int64(SCRATCH), np.int64(WHOLE)
+    apart = (1 - share) * (log_volume(base, one, one_part, 1.0, shrink) - math.log(1 - share))
+    apart += share * (log_volume(base, two, two_part, 1.0, shrink) - math.log(share))
+    blend(base, scratch, whole, one, one_part, 1.0)
+    blend(base, scratch, whole, two, two_part, share)
+    return log_volume(base, scratch, whole, 1.0, shrink) - apart
+
+
+@inner_kernel
+def _chance_gain(base: Arrays, group: int, count: float) -> float:
+    """Return the gain that a second mean and covariance bring to `count` rows by chance."""
+    d = base.totals[0].live_features
+    return d * (d + 3) / 4 / (count * base.groups[group].independence)
+
+
+@inner_kernel
+def _try_split(base: Arrays, group: int, slot: int) -> bool:
+    rule, counts = base.rules[slot], base.counts[slot]
+    whole, left, right = np.int64(WHOLE), np.int64(LEFT), np.int64(RIGHT)
+    count = counts[LEFT] + counts[RIGHT]
+    share = counts[RIGHT] / count
+    if base.groups[group].size >= base.settings[0].max_rules or not 0.1 < share < 0.9:
+        return False
+    shrink, chance = shrinkage(base, group, count), _chance_gain(base, group, count)
+    needed = SPLIT_GAIN_IF_CONFUSED if rule.confused > CONFUSED_SHARE * count else SPLIT_GAIN
+    if _gain(base, slot, left, slot, right, share, shrink) < needed + 2 * chance:
+        return False
+    # The halves know only the latest rows: they must not replace a rule that knows more.
+    if _gain(base, np.int64(SCRATCH), whole, slot, whole, 0.5, shrink) > SAME_ROWS_GAIN + chance:
+        return False
+    twin = add_rule(base, group, slot, np.int64(SPLIT))
+    base.rules[twin].support = max(int(share * rule.support), 1)
+    rule.support -= base.rules[twin].support
+    for child, half, part in ((twin, right, share), (slot, left, 1 - share)):
+        blend(base, child, whole, child, half, 1.0)
+        base.counts[child, WHOLE] = base.counts[child, half]
+        base.rules[child].weight *= part
+        base.rules[child].judged = base.rules[child].correct = 1.0
+        base.rules[child].failed_trials = 0
+        _end_trial(base, child)
+        factor_rule(base, group, child)
+    return True
+
+
+@inner_kernel
+def _neighbour(base: Arrays, group: int, slot: int) -> int:
+    nearest, least = slot, math.inf
+    for position in range(base.groups[group].size):
+        other = base.members[group, position]
+        if other != slot:
+            distance = squared_distance(base, other, base.means[slot, WHOLE], base.work[0], FAR)
+            if distance < least:
+                nearest, least = other, distance
+    return nearest
+
+
+@inner_kernel
+def _try_merge(base: Arrays, group: int, slot: int) -> None:
+    other, whole = _neighbour(base, group, slot), np.int64(WHOLE)
+    centre = base.means[slot, WHOLE]
+    disagreement = abs(consequent(base, slot, centre) - consequent(base, other, centre))
+    if other == slot or disagreement >= base.settings[0].merge_consequent:
+        return
+    count = base.counts[slot, WHOLE] + base.counts[other, WHOLE]
+    share = base.counts[other, WHOLE] / count
+    shrink = shrinkage(base, group, min(share, 1 - share) * count)
+    gain = _gain(base, slot, whole, other, whole, share, shrink)
+    evenness = 4 * share * (1 - share)
+    if gain < MERGE_GAIN * evenness + _chance_gain(base, group, count) / 2:
+        if share > 0.5:
+            slot, other = other, slot
+        _merge(base, group, slot, other)
+
+
+@inner_kernel
+def _merge(base: Arrays, group: int, heir: int, slot: int) -> None:
+    whole, counts = np.int64(WHOLE), base.counts
+    counts[heir, WHOLE] += counts[slot, WHOLE]
+    blend(base, heir, whole, slot, whole, counts[slot, WHOLE] / counts[heir, WHOLE])
+    remove_rule(base, group, slot, heir, np.int64(MERGED))
+    factor_rule(base, group, heir)

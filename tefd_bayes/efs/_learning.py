@@ -1,0 +1,243 @@
+"""The learning loop (the paper's Algorithm 2), which batches and single rows share."""
+
+import math
+
+import numpy as np
+
+from tefd_bayes.efs._evolution import STRAY_SUPPORT, make_room, update_premise
+from tefd_bayes.efs._inference import consequent, fire, strongest_rule
+from tefd_bayes.efs._layout import (
+    ACTIVATION,
+    BACKGROUND,
+    BORN,
+    COEFFICIENTS,
+    DISTANCE,
+    MEAN,
+    ORIGIN,
+    PREVIOUS,
+    PRUNED,
+    SCRATCH,
+    STEP,
+    VARIANCE,
+    WHOLE,
+    Arrays,
+    entry_kernel,
+    inlined,
+    inner_kernel,
+)
+from tefd_bayes.efs._moments import refresh
+from tefd_bayes.efs._paper import merge_close_rules, update_paper_premise
+from tefd_bayes.efs._slots import add_rule, clear, copy_into, remove_rule
+
+STRAY_AGE = 500  # rows of its class after which a rule that found no company is dropped
+NEGLIGIBLE = 1e-12  # where a decaying number stops, short of the slow subnormal range
+SLOPES_FROM_SUPPORT = 8  # a linear consequent stays constant until its rule has a scale
+
+
+@entry_kernel
+def learn_rows(base: Arrays, rows: np.ndarray, groups: np.ndarray) -> int:
+    """Learn rows in order; return how many, which is fewer than all if room runs short.
+
+    Groups are numbered from 1 in order of first appearance.
+    """
+    settings, totals = base.settings[0], base.totals[0]
+    for index in range(len(rows)):
+        row, own = rows[index], groups[index]
+        births = totals.groups + 1 if settings.one_vs_rest else 1
+        if own == totals.groups:
+            births += base.groups[BACKGROUND].size
+        if totals.rules + births >= len(base.rules) or own >= len(base.groups):
+            return index
+        if own == totals.groups:
+            _open_group(base, own)
+        first, last = (0, totals.groups) if settings.one_vs_rest else (own, own + 1)
+        for group in range(first, last):
+            if group == own:
+                base.groups[own].positives += 1
+            elif _is_thinned_out(base, group):
+                continue
+            familiar = _learn_row(base, group, row, 1.0 if group == own else 0.0)
+            if group == own and (familiar or settings.paper):
+                _describe_class(base, own, row)
+        totals.rows += 1
+    return len(rows)
+
+
+@inner_kernel
+def _open_group(base: Arrays, group: int) -> None:
+    """Start a class as if its rules had seen every earlier row as one of the rest."""
+    base.totals[0].groups += 1
+    base.groups[group] = base.groups[BACKGROUND]
+    base.groups[group].size = 0
+    copy_into(base.profiles[group], base.profiles[BACKGROUND])
+    for position in range(base.groups[BACKGROUND].size):
+        add_rule(base, group, base.members[BACKGROUND, position], np.int64(BORN))
+
+
+@inner_kernel
+def _is_thinned_out(base: Arrays, group: int) -> bool:
+    """Pass evenly spaced rows of the rest, at the rate that gives the wanted ratio so far."""
+    state = base.groups[group]
+    state.negatives += 1
+    if state.positives == 0:
+        return False
+    state.credit += min(base.settings[0].undersampling * state.positives / state.negatives, 1.0)
+    if state.credit < 1.0:
+        return True
+    state.credit -= 1.0
+    return False
+
+
+@inner_kernel
+def _describe_class(base: Arrays, group: int, row: np.ndarray) -> None:
+    """Track the class's mean and variance, from which rules take their words."""
+    profile, state = base.profiles[group], base.groups[group]
+    state.described += 1
+    rate = 1.0 / min(state.described, base.settings[0].memory / state.independence)
+    for j in range(len(row)):
+        offset = row[j] - profile[MEAN, j]
+        profile[MEAN, j] += rate * offset
+        profile[VARIANCE, j] = (1.0 - rate) * (profile[VARIANCE, j] + rate * offset * offset)
+
+
+@inlined
+def _learn_row(base: Arrays, group: int, row: np.ndarray, target: float) -> bool:
+    """Update the winning rule or add one; return False if the row was far from all rules."""
+    settings, state = base.settings[0], base.groups[group]
+    state.clock += 1
+    if state.size == 0:
+        state.independence = state.weight = 1.0
+        copy_into(base.profiles[group, PREVIOUS], row)
+        _give_birth(base, group, row, target)
+        return True
+
+    best = fire(base, group, row, base.firing, base.work[0])
+    winner = base.members[group, best]
+    nearest, horizon = math.inf, settings.memory / state.independence
+    keep = 1.0 - 1.0 / horizon
+    state.weight = keep * state.weight + 1.0
+    for position in range(state.size):
+        rule = base.rules[base.members[group, position]]
+        rule.weight = max(keep * rule.weight, NEGLIGIBLE)
+        nearest = min(nearest, base.firing[DISTANCE, position])
+
+    if settings.paper:
+        is_new = nearest > settings.vigilance**2 and state.size < settings.max_rules
+    else:  # distances mean little until the class has shown its spread
+        is_new = nearest > settings.vigilance**2 and state.clock > settings.min_support
+        is_new = is_new and settings.max_rules > 1
+    if is_new:
+        if state.size >= settings.max_rules:
+            make_room(base, group)
+        _give_birth(base, group, row, target)
+    else:
+        _judge(base, group, best, row, target)
+        rule = base.rules[winner]
+        rule.support += 1
+        rule.weight += 1.0
+        rule.last_used = state.clock
+        if settings.one_vs_rest:
+            total = 0.0
+            for activation in base.firing[ACTIVATION, : state.size]:
+                total += math.exp(activation - base.firing[ACTIVATION, best])
+            _fit_consequent(base, winner, row, target, 1.0 / total)
+        if settings.paper:
+            update_paper_premise(base, winner, row)
+        else:
+            _note_step(base, group, row, 1.0 / min(state.clock - 1, horizon))
+            update_premise(base, group, winner, row)
+    if state.clock % settings.prune_interval == 0:
+        _prune(base, group)
+        if settings.paper:
+            merge_close_rules(base, group)
+    return not is_new
+
+
+@inner_kernel
+def _note_step(base: Arrays, group: int, row: np.ndarray, rate: float) -> None:
+    profile = base.profiles[group]
+    for j in range(len(row)):
+        profile[STEP, j] += rate * ((row[j] - profile[PREVIOUS, j]) ** 2 / 2 - profile[STEP, j])
+        profile[PREVIOUS, j] = row[j]
+
+
+@inner_kernel
+def _give_birth(base: Arrays, group: int, row: np.ndarray, target: float) -> None:
+    slot = add_rule(base, group, np.int64(SCRATCH), np.int64(BORN))
+    rule = base.rules[slot]
+    rule.support = 1
+    rule.weight = rule.judged = rule.correct = 1.0
+    rule.last_used = base.groups[group].clock
+    base.counts[slot, WHOLE] = 1.0
+    copy_into(base.means[slot, WHOLE], row)
+    clear(base.covariances[slot])
+    clear(base.metrics[slot])
+    base.consequents[slot, 0, 0] = 1.0  # the row itself is one observation of the intercept
+    base.consequents[slot, COEFFICIENTS, 0] = target
+    if base.settings[0].paper:
+        for j in range(len(row)):
+            base.metrics[slot, j, j] = base.settings[0].initial_spread ** -2
+    else:
+        refresh(base, group, slot)
+
+
+@inner_kernel
+def _judge(base: Arrays, group: int, best: int, row: np.ndarray, target: float) -> None:
+    """Score the rule that would have decided this row, before it is learned."""
+    settings, winner = base.settings[0], base.members[group, best]
+    if settings.one_vs_rest:
+        decider, right = winner, (consequent(base, winner, row) >= 0.5) == (target == 1.0)
+    else:
+        decider = strongest_rule(base, group, best, row)
+        right = decider == winner
+    rule = base.rules[decider]
+    keep = 1.0 if settings.paper else 1.0 - 1.0 / settings.memory
+    rule.judged = keep * rule.judged + 1.0
+    rule.correct = (keep * rule.correct if rule.correct > NEGLIGIBLE else 0.0) + right
+    if not right:
+        rule.confused += 0.5
+        base.rules[winner].confused += 0.5
+
+
+@inner_kernel
+def _fit_consequent(base: Arrays, slot: int, row: np.ndarray, target: float, weight: float) -> None:
+    """Take one step of recursive least squares, weighted by the normalised activation."""
+    matrix, regressors, gain = base.consequents[slot], base.work[1], base.work[2]
+    size = matrix.shape[1]
+    regressors[0] = 1.0
+    for j in range(1, size):
+        if matrix[j, j] == 0.0 and base.rules[slot].support >= SLOPES_FROM_SUPPORT:
+            spread = base.settings[0].initial_spread
+            variance = spread**2 if base.settings[0].paper else base.typical[j - 1]
+            if variance > 0.0:
+                matrix[j, j] = 1.0 / variance
+                matrix[ORIGIN, j] = base.means[slot, WHOLE, j - 1]
+        regressors[j] = row[j - 1] - matrix[ORIGIN, j]
+    error, leverage = target - consequent(base, slot, row), 0.0
+    for i in range(size):
+        gain[i] = 0.0
+        for j in range(size):
+            gain[i] += matrix[i, j] * regressors[j]
+        leverage += gain[i] * regressors[i]
+    scale = 1.0 / (1.0 / weight + max(leverage, 0.0))
+    for i in range(size):
+        matrix[COEFFICIENTS, i] += scale * gain[i] * error
+        for j in range(size):
+            matrix[i, j] -= scale * gain[i] * gain[j]
+
+
+@inner_kernel
+def _prune(base: Arrays, group: int) -> None:
+    """Remove rules that are inaccurate, old or stray (Algorithm 1), but never a group's last."""
+    settings, state, position = base.settings[0], base.groups[group], 0
+    while position < state.size and state.size > 1:
+        slot = base.members[group, position]
+        rule = base.rules[slot]
+        age = state.clock - rule.last_used
+        tested = rule.support >= settings.min_support
+        inaccurate = tested and rule.correct < settings.min_accuracy * rule.judged
+        stray = not settings.paper and rule.support <= STRAY_SUPPORT and age > STRAY_AGE
+        if inaccurate or stray or age > settings.max_age:
+            remove_rule(base, group, slot, np.int64(SCRATCH), np.int64(PRUNED))
+        else:
+            position += 1

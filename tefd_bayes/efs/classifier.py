@@ -1,0 +1,386 @@
+"""The evolving fuzzy classifier, for scikit-learn and for streams."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from tefd_bayes._shared.archive import State, read_archive, write_archive
+from tefd_bayes._shared.errors import InputError
+from tefd_bayes._shared.files import PathLike
+from tefd_bayes.efs import _decisions, _inputs
+from tefd_bayes.efs._inputs import Row
+from tefd_bayes.efs._rulebase import RuleBase
+from tefd_bayes.efs._settings import PAPER_PARAMETERS, check_parameters, new_rule_base
+from tefd_bayes.efs.rules import RuleSet, describe_history, describe_rules
+
+ARCHIVE_KIND = "EvolvingFuzzyClassifier"
+UNKNOWN = "unknown"
+
+
+class Assessment(NamedTuple):
+    """What the rules say of each row taken alone.
+
+    Attributes
+    ----------
+    best : ndarray of int
+        The most probable class, as a position in ``classes_``.
+    probabilities : ndarray of shape (rows, classes)
+    novelty : ndarray of float
+        As `EvolvingFuzzyClassifier.novelty`.
+    rule : ndarray of int
+        That class's most active rule, as a position in ``rules()``.
+    """
+
+    best: np.ndarray
+    probabilities: np.ndarray
+    novelty: np.ndarray
+    rule: np.ndarray
+
+
+class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
+    """Takagi-Sugeno rules that are born, split, merged and pruned as rows arrive.
+
+    It learns in one pass, and takes new classes at any time. By default it needs no scaled
+    input, and a class's rules change only with that class's rows. `paper` gives the system of "A
+    Wavelet-Based Evolving Fuzzy Framework for Fault Diagnosis in the Tennessee Eastman Process".
+
+    Parameters
+    ----------
+    premise : {"shrunk", "paper"}
+        How a rule follows its rows: by their mean and shrunk covariance, or by the paper's
+        equations 10 and 11, which expect standardised input.
+    one_vs_rest : bool
+        Whether a class's rules also learn the other classes' rows, as target 0.
+    consequent : {"constant", "linear"}
+        Linear consequents imply `one_vs_rest`.
+    vigilance : float or None
+        The Mahalanobis distance beyond which a row starts a rule. None is ``2 sqrt(d) + 2.5``
+        for ``d`` features.
+    max_rules : int
+        The most rules for one class.
+    memory : float
+        Independent rows that a rule remembers. Only rows that it wins make it forget.
+    balanced : bool
+        Whether classes are equally likely beforehand, or as likely as they have been frequent.
+    max_novelty : float or None
+        `predict` says "unknown" where `novelty` is higher.
+    threshold : float or None
+        The output above which a fault is detected. None detects the most probable class.
+    persistence : int
+        Detections in a row before a fault is named. This and `threshold` need a normal class.
+    normal_label : object
+        The class that means no fault. None takes ``"normal"`` or 0, if there is such a class.
+    undersampling : float or None
+        Rows of the rest to learn for each row of the class, in one-vs-rest. None takes all.
+    prune_interval, min_support, min_accuracy, max_age
+        Every `prune_interval` rows of a class, its rules go that have `min_support` rows and less
+        than `min_accuracy`, or that have won none of its last `max_age` rows.
+    merge_consequent : float
+        Rules merge only if their consequents differ by less.
+    merge_distance, learning_rate, initial_spread : float
+        For the paper's premise: the distance within which centres merge, their step towards a
+        row, and a new rule's width.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    n_rules_ : int
+        Over all classes.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> def run(pressure, flow):
+    ...     return pd.DataFrame(rng.normal([pressure, flow], 1, (200, 2)), columns=["p", "flow"])
+    >>> model = EvolvingFuzzyClassifier(max_novelty=3).fit(run(2700, 40), ["normal"] * 200)
+    >>> model.predict_one({"p": 2690, "flow": 40})
+    'unknown'
+    >>> model.partial_fit(run(2690, 40), ["leak"] * 200).predict_one({"p": 2690, "flow": 40})
+    'leak'
+    >>> model.rules()[0].text
+    'IF p is very low THEN leak'
+    """
+
+    def __init__(
+        self,
+        *,
+        premise: str = "shrunk",
+        one_vs_rest: bool = False,
+        consequent: str = "constant",
+        vigilance: float | None = None,
+        max_rules: int = 40,
+        memory: float = 1000,
+        balanced: bool = True,
+        max_novelty: float | None = None,
+        threshold: float | None = None,
+        persistence: int = 1,
+        normal_label: Any = None,
+        undersampling: float | None = None,
+        prune_interval: int = 50,
+        min_support: int = 20,
+        min_accuracy: float = 0.0,
+        max_age: int | None = None,
+        merge_consequent: float = 0.1,
+        merge_distance: float = 0.15,
+        learning_rate: float = 0.05,
+        initial_spread: float = 0.5,
+    ) -> None:
+        self.premise = premise
+        self.one_vs_rest = one_vs_rest
+        self.consequent = consequent
+        self.vigilance = vigilance
+        self.max_rules = max_rules
+        self.memory = memory
+        self.balanced = balanced
+        self.max_novelty = max_novelty
+        self.threshold = threshold
+        self.persistence = persistence
+        self.normal_label = normal_label
+        self.undersampling = undersampling
+        self.prune_interval = prune_interval
+        self.min_support = min_support
+        self.min_accuracy = min_accuracy
+        self.max_age = max_age
+        self.merge_consequent = merge_consequent
+        self.merge_distance = merge_distance
+        self.learning_rate = learning_rate
+        self.initial_spread = initial_spread
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Self:
+        """Return a classifier with the paper's published settings, and any changes to them."""
+        return cls(**PAPER_PARAMETERS | changes)
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Forget everything, then learn the rows in order."""
+        return self._learn_table(X, y, (), afresh=True)
+
+    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+        """Learn more rows; `classes` may list classes that are yet to come, but need not."""
+        announced = () if classes is None else np.asarray(classes).tolist()
+        return self._learn_table(X, y, announced, afresh=not self.__sklearn_is_fitted__())
+
+    def learn_one(self, x: Row, y: Any) -> None:
+        """Learn one row: a mapping from feature to value, or a sequence."""
+        if not self.__sklearn_is_fitted__():
+            keys, _ = _inputs.keys_of(x), _inputs.sorted_classes([y])
+            _inputs.single_row(x, keys, len(x))
+            self._start(len(x), keys)
+        row = _inputs.single_row(x, self._keys, self.n_features_in_)
+        if y in self._groups:
+            self._base.learn(row, np.array([self._groups[y]], dtype=np.int64))
+        else:
+            self._learn(row, np.zeros(1, dtype=int), np.array([y]).tolist(), ())
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return each row's class. With `persistence`, each call is a fresh run in time order."""
+        return self._answer(self._read(X), np.zeros(len(self.classes_), dtype=int))
+
+    def predict_one(self, x: Row) -> Any:
+        """Return the class of a stream's next row, or None if nothing has been learned."""
+        if not self.__sklearn_is_fitted__():
+            return None
+        row = _inputs.single_row(x, self._keys, self.n_features_in_)
+        return self._answer(row, self._streaks).item()
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Return each row's probability of each class, given that it is of a known one."""
+        return self.assess(self._read(X)).probabilities
+
+    def predict_proba_one(self, x: Row) -> dict[Any, float]:
+        """Return one row's probability of each class; empty if nothing has been learned."""
+        if not self.__sklearn_is_fitted__():
+            return {}
+        found = self.assess(_inputs.single_row(x, self._keys, self.n_features_in_))
+        return dict(zip(self.classes_.tolist(), found.probabilities[0].tolist(), strict=True))
+
+    def class_outputs(self, X: ArrayLike) -> np.ndarray:
+        """Return what `threshold` applies to: one-vs-rest outputs, or else probabilities."""
+        return self._outputs(self._score(self._read(X))[0])
+
+    def novelty(self, X: ArrayLike) -> np.ndarray:
+        """Return how far each row lies from the nearest rule of its most probable class.
+
+        It is the Mahalanobis distance over the root of the number of features: about 1 or less
+        for a familiar row.
+        """
+        return self.assess(self._read(X)).novelty
+
+    def assess(self, rows: np.ndarray) -> Assessment:
+        """Return class, probabilities, novelty and rule at once, for an array of finite numbers.
+
+        Only the array's shape is checked, so this is the quickest way to ask.
+        """
+        if rows.ndim != 2 or rows.shape[1] != self.n_features_in_:
+            raise InputError(f"Expected {self.n_features_in_} columns, not shape {rows.shape}.")
+        scores, novelties, positions = self._score(_inputs.kernel_rows(rows))
+        each, best = np.arange(len(rows)), scores.argmax(axis=1)
+        sizes = self._rule_counts()
+        rule = (sizes.cumsum() - sizes)[best] + positions[each, best].astype(int)
+        return Assessment(best, self._probabilities(scores), novelties[each, best], rule)
+
+    def rules(
+        self,
+        feature_names: Sequence[str] | None = None,
+        *,
+        max_terms: int = 3,
+        reference: tuple[ArrayLike, ArrayLike] | None = None,
+    ) -> RuleSet:
+        """Return the rules in words, class by class, oldest first.
+
+        Parameters
+        ----------
+        feature_names : sequence of str, optional
+            By default the columns' names, or x0, x1, ...
+        max_terms : int
+            The most terms to show: those that best tell the rule from the other classes.
+        reference : (centre, spread), optional
+            What "typical" means, for all features or for each. By default the normal class's
+            mean and standard deviation or, without one, the medians of those of the classes.
+        """
+        check_is_fitted(self)
+        if feature_names is None:
+            feature_names = self._keys or [f"x{j}" for j in range(self.n_features_in_)]
+        names, labels = list(map(str, feature_names)), list(self._groups)
+        return describe_rules(self._base, labels, self._normal(), names, max_terms, reference)
+
+    def history(self) -> pd.DataFrame:
+        """Return the latest 2,048 times that a rule was born, split off, merged or pruned.
+
+        The columns are ``row`` (rows learned before), ``event``, ``label``, ``rule`` (its id),
+        ``other`` (the rule that it came from or went into) and ``n_rules`` (of the class, after).
+        """
+        check_is_fitted(self)
+        return describe_history(self._base, list(self._groups))
+
+    @property
+    def n_rules_(self) -> int:
+        """The number of rules, over all classes."""
+        return int(self._rule_counts().sum())
+
+    def to_state(self) -> State:
+        """Return all that is needed to predict and to go on learning, as JSON values and arrays."""
+        check_is_fitted(self)
+        return {
+            "parameters": self.get_params(),
+            "keys": self._keys,
+            "classes": self.classes_.tolist(),
+            "labels": list(self._groups),
+            "streaks": self._streaks.copy(),
+            "rule_base": self._base.to_state(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """Rebuild a classifier from `to_state`."""
+        model, base = cls(**state["parameters"]), RuleBase.from_state(state["rule_base"])
+        n_features, keys = len(base.arrays.typical), state["keys"]
+        model._start(n_features, keys)
+        model._base = base
+        model._set_classes(state["labels"], _inputs.sorted_classes(state["classes"]))
+        if (
+            len(model._groups) != base.n_classes
+            or state["streaks"].shape != model.classes_.shape
+            or (keys is not None and len(keys) != n_features)
+        ):
+            raise InputError("The classifier's names do not fit its rules.")
+        model._streaks[:] = state["streaks"]
+        return model
+
+    def save(self, path: PathLike) -> None:
+        """Write the classifier to a file that holds data only."""
+        write_archive(path, ARCHIVE_KIND, self.to_state())
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a file written by `save`."""
+        return read_archive(path, {ARCHIVE_KIND: cls.from_state})
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return bool(getattr(self, "_groups", None))
+
+    def _start(self, n_features: int, keys: list[Any] | None) -> None:
+        self._base = new_rule_base(self.get_params(), n_features)
+        self.n_features_in_, self._keys = n_features, keys
+        vars(self).pop("feature_names_in_", None)
+        if keys is not None and all(isinstance(key, str) for key in keys):
+            self.feature_names_in_ = np.array(keys, dtype=object)
+        self._set_classes([], np.array([]))
+
+    def _set_classes(self, labels: list[Any], classes: np.ndarray) -> None:
+        columns = classes.tolist()
+        self._groups = {label: number + 1 for number, label in enumerate(labels)}
+        self._columns = np.array([columns.index(label) for label in labels], dtype=int)
+        streaks = dict(zip(self.classes_, self._streaks, strict=True)) if labels else {}
+        self._streaks: np.ndarray = np.array([streaks.get(label, 0) for label in columns], int)
+        self.classes_: np.ndarray = classes
+
+    def _learn_table(self, X: Any, y: Any, announced: Sequence[Any], *, afresh: bool) -> Self:
+        check_parameters(self.get_params())
+        # A stand-in takes the new columns, so that refused input leaves the old model whole.
+        rows, y = validate_data(type(self)() if afresh else self, X, y, reset=afresh, dtype=float)
+        codes, labels = pd.factorize(y)
+        if not isinstance(labels[0], str):
+            check_classification_targets(y)
+        rows, _ = _inputs.checked_rows(rows), _inputs.sorted_classes([*labels, *announced])
+        if afresh:
+            self._start(rows.shape[1], list(X.columns) if hasattr(X, "columns") else None)
+        self._learn(rows, codes, labels.tolist(), announced)
+        return self
+
+    def _learn(
+        self, rows: np.ndarray, codes: np.ndarray, labels: list[Any], announced: Sequence[Any]
+    ) -> None:
+        classes = _inputs.sorted_classes([*self.classes_.tolist(), *labels, *announced])
+        known = [*self._groups, *(label for label in labels if label not in self._groups)]
+        groups = np.array([known.index(label) + 1 for label in labels], dtype=np.int64)
+        try:
+            self._base.learn(rows, groups[codes])
+        finally:  # an interrupted call keeps the rows that it has learned
+            self._set_classes(known[: self._base.n_classes], classes)
+
+    def _read(self, X: ArrayLike) -> np.ndarray:
+        check_is_fitted(self)
+        return _inputs.checked_rows(validate_data(self, X, reset=False, dtype=float))
+
+    def _score(self, rows: np.ndarray) -> np.ndarray:
+        scores = np.empty((3, len(rows), len(self.classes_)))
+        scores.fill(-np.inf)
+        self._base.score(rows, self._columns, scores)
+        return scores
+
+    def _rule_counts(self) -> np.ndarray:
+        sizes = np.zeros(len(self.classes_), dtype=int)
+        sizes[self._columns] = self._base.arrays.groups["size"][1 : len(self._columns) + 1]
+        return sizes
+
+    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
+        n_varying = self._base.arrays.totals["live_features"][0]
+        return _decisions.probabilities(scores, self._base.one_vs_rest, n_varying)
+
+    def _outputs(self, scores: np.ndarray) -> np.ndarray:
+        if self._base.one_vs_rest:
+            return np.nan_to_num(scores, neginf=0.0)
+        return self._probabilities(scores)
+
+    def _normal(self) -> Any:
+        candidates = ("normal", 0) if self.normal_label is None else (self.normal_label,)
+        return next((label for label in candidates if label in self._groups), None)
+
+    def _answer(self, rows: np.ndarray, streaks: np.ndarray) -> np.ndarray:
+        found = self._score(rows)
+        choice = best = found[0].argmax(axis=1)
+        if (self.threshold is not None or self.persistence > 1) and self._normal() is not None:
+            normal = self._columns[self._groups[self._normal()] - 1]
+            outputs = self._outputs(found[0])
+            choice = _decisions.confirm(outputs, normal, self.threshold, self.persistence, streaks)
+        if self.max_novelty is None:
+            return self.classes_[choice]
+        is_novel = found[1, np.arange(len(rows)), best] > self.max_novelty
+        return np.where(is_novel, UNKNOWN, self.classes_.astype(object)[choice])
