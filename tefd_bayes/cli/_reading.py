@@ -1,6 +1,7 @@
 """The reading options that all commands share, and reading with the notes on standard error."""
 
 import functools
+import re
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 # An input file, or "-" for standard input.
 INPUT_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
 
+_PYTHON_SPELLING = re.compile(r" \(\w+=[^()]*\)")  # of an option, which follows the flag
 _OPTIONS: dict[str, dict[str, Any]] = {
     "encoding": {"metavar": "NAME", "help": "Text encoding, such as cp1251."},
     "delimiter": {"metavar": "CHAR", "help": "Between cells: a character, tab or space."},
@@ -75,7 +77,7 @@ def print_notes(table: "pd.DataFrame", seen: set[str] | None = None) -> None:
     for note in info.notes:
         if note not in seen:
             seen.add(note)
-            click.echo(f"note: {info.source}: {note}", err=True)
+            click.echo(f"note: {info.source}: {_PYTHON_SPELLING.sub('', note)}", err=True)
 
 
 def load_table(path: str, reading: dict[str, Any]) -> "pd.DataFrame":

@@ -1,6 +1,7 @@
 """What travels with a table: its units, what was assumed, and its bad values."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -48,3 +49,23 @@ def reading_info(table: pd.DataFrame) -> ReadingInfo:
     ({'flow': 'm3/h', 'level': '%'}, {'flow': {'Bad Input': 1}})
     """
     return ReadingInfo(**json.loads(table.attrs.get(_KEY, "{}")))
+
+
+class Notes(dict[str, None]):
+    """What was assumed: each note once, in order."""
+
+    def add(self, note: str) -> None:
+        """Keep a note."""
+        self[note] = None
+
+
+def counted(number: int, noun: str) -> str:
+    """Put a number before a noun, in the plural where due."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Iterable[object], most: int = 6) -> str:
+    """Quote the first few names."""
+    quoted = [repr(str(name)[:60]) for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest

@@ -1,14 +1,17 @@
 """The options that every reader takes: one for each thing that it would otherwise assume."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
+from zoneinfo import ZoneInfo
+
+import pandas as pd
 
 from tefd_bayes._shared.errors import InputError
 
 LAYOUTS = ("wide", "long", "transposed")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
-MAX_ROWS = 50_000_000
-MAX_TAGS = 10_000
+NONE = "none"  # as a column's name: there is no such column
 
 
 @dataclass(frozen=True)
@@ -91,11 +94,38 @@ class ReadOptions:
         for name in given.keys() & {"good_quality", "missing"}:
             several = isinstance(given[name], list | tuple | set)
             given[name] = tuple(map(str, given[name] if several else [given[name]]))
-        choices = {"layout": LAYOUTS, "date_order": DATE_ORDERS, "decimal": (".", ",")}
-        for name, allowed in choices.items():
-            if given.get(name, allowed[0]) not in allowed:
-                raise InputError(f"{option(name)} must be one of {allowed}, not {given[name]!r}")
+        if "delimiter" in given:
+            given["delimiter"] = _SPELLED.get(given["delimiter"], given["delimiter"])
+        for name in given.keys() & _CHECKS.keys():
+            is_valid, expected = _CHECKS[name]
+            try:
+                valid = is_valid(given[name])
+            except (ValueError, LookupError, TypeError, OSError):
+                valid = False
+            if not valid:
+                raise InputError(f"{option(name)} must be {expected}, not {options[name]!r}")
         return cls(**given)
+
+
+def _is_duration(value: Any) -> bool:
+    has_unit = not str(value).replace(".", "").isdigit()
+    return has_unit and pd.Timedelta(value) >= pd.Timedelta("1us")
+
+
+_SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
+_CHECKS: dict[str, tuple[Callable[[Any], object], str]] = {
+    "encoding": (lambda name: "a".encode(name), "a text encoding, such as cp1252"),
+    "delimiter": (lambda c: len(c.encode()) == 1 and c not in '"\r\n', "one ASCII character"),
+    "decimal": ((".", ",").__contains__, "'.' or ','"),
+    "header": (lambda line: isinstance(line, int) and line >= 0, "a line number, or 0"),
+    "layout": (LAYOUTS.__contains__, "wide, long or transposed"),
+    "date_order": (DATE_ORDERS.__contains__, "dmy, mdy or ymd"),
+    "timezone": (ZoneInfo, "a time zone, such as Europe/Berlin"),
+    "missing": (lambda texts: [float(text) for text in texts] or True, "a number"),
+    "interval": (_is_duration, "a duration with its unit, such as 1min"),
+    "max_gap": (_is_duration, "a duration with its unit, such as 10min"),
+    "fault_start": (lambda sample: sample >= 1, "a sample number, from 1"),
+}
 
 
 def option(name: str, value: object = None) -> str:

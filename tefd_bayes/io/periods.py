@@ -1,27 +1,183 @@
-"""Periods and label logs."""
+"""Periods, as FROM..TO or as the entries of a start, end, cause log."""
 
+import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
+from tefd_bayes.io import cells
+from tefd_bayes.io.columns import find_clocks, numeric_time_format
+from tefd_bayes.io.head import Head, read_head
+from tefd_bayes.io.info import Notes, listed
+from tefd_bayes.io.options import ReadOptions, option
+from tefd_bayes.io.parser import timestamp_cells
+from tefd_bayes.io.runs import NORMAL, class_name
+from tefd_bayes.io.source import Lines, naming, open_source, source_name
+from tefd_bayes.io.text import split
+from tefd_bayes.io.times import DAY, NO_TIME, Times
+
+_START = r"(event|fault)?(start|begin|from|since|von|beginn|onset)(ed|time|date|row|at|utc)*"
+_END = r"(event|fault)?(end|stop|to|until|finish|bis|ende)(ed|time|date|row|at|utc)*"
+_CAUSES = [r"(root)?cause|ursache", r"(fault|label|class|reason)(name|type)?", r"event|description"]
 
 
 def period_mask(period: str, index: pd.Index, *, offset: int = 0, **options: Any) -> np.ndarray:
-    """Mark the rows in "FROM..TO", both ends included; `offset` is a chunk's first position."""
-    mask = np.ones(len(index), bool)
-    for text, sign in zip(period.split(".."), (np.greater_equal, np.less_equal), strict=True):
-        if text.isdigit():
-            mask &= sign(np.arange(len(index)) + offset, int(text))
-        elif text:
-            mask &= sign(index, pd.Timestamp(text))
-    return mask
+    """Mark the rows of a period.
+
+    Parameters
+    ----------
+    period : str
+        "FROM..TO", both included and either left open. They are timestamps, or whole numbers for
+        0-based positions. A date alone as TO takes in that whole day.
+    index : pandas.Index
+        The table's index.
+    offset : int
+        For a chunk, the position of its first row.
+    **options
+        See `ReadOptions`; `date_order`, `time_format` and `timezone` apply.
+
+    Returns
+    -------
+    ndarray of bool
+        All False if the period misses the table.
+
+    Examples
+    --------
+    >>> index = pd.date_range("2026-03-14 06:00", periods=4, freq="5min")
+    >>> period_mask("2026-03-14 06:05..06:10", index)
+    array([False,  True,  True, False])
+    >>> period_mask("..1", index)
+    array([ True,  True, False, False])
+    """
+    with naming(f"the period {period!r}"):
+        ends = [cells.tidy(end) for end in period.split("..")]
+        if len(ends) != 2:
+            raise InputError("write it as FROM..TO, such as '2026-03-14 06:00..08:00' or 0..499")
+        start, end = ends
+        if cells.is_clock(end) and (day := re.match(r"(.*?[ T])\d\d?:", start)):
+            end = day[1] + end
+        clock, low, high = _bounds([start], [end], index, offset, ReadOptions.of(**options))
+    return (clock >= low) & (clock <= high)
 
 
-def read_labels(path: PathLike, index: pd.Index, **options: Any) -> np.ndarray:
-    """Turn a start, end, cause log into a name for each row of a table."""
-    labels = np.full(len(index), "normal", dtype=object)
-    for start, end, cause in pd.read_csv(path, dtype=str).to_numpy():
-        labels[period_mask(f"{start}..{end}", index)] = cause
+def read_labels(path: PathLike, index: pd.Index, *, offset: int = 0, **options: Any) -> np.ndarray:
+    r"""Turn a start, end, cause log into a name for each row of a table.
+
+    Start and end are read as by `period_mask`; an empty end means that the fault goes on. Where
+    entries overlap, the one that starts later names the row. Rows in no entry are "normal".
+
+    Parameters
+    ----------
+    path : path or "-"
+        Delimited text or a workbook.
+    index : pandas.Index
+        The table's index.
+    offset : int
+        For a chunk, the position of its first row.
+    **options
+        The table's `ReadOptions`; `date_order`, `time_format`, `timezone` and `encoding` apply.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("log.csv").write_text("Start,End,Cause\n2026-03-14 06:05,2026-03-14 06:10,leak\n")
+    >>> list(read_labels("log.csv", pd.date_range("2026-03-14 06:00", periods=4, freq="5min")))
+    ['normal', 'leak', 'leak', 'normal']
+    """
+    given = ReadOptions.of(**options)
+    labels = np.full(len(index), NORMAL, dtype=object)
+    with naming(source_name(path)):
+        starts, ends, causes = _read_log(path, given.encoding)
+        clock, lows, highs = _bounds(starts, ends, index, offset, given)
+    for entry in np.argsort(lows, kind="stable"):
+        labels[(clock >= lows[entry]) & (clock <= highs[entry])] = causes[entry]
     return labels
+
+
+def _bounds(
+    starts: list[str], ends: list[str], index: pd.Index, offset: int, options: ReadOptions
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the rows' times or positions, and each period's first and last, on the same scale."""
+    texts = starts + ends
+    filled = [text for text in texts if text]
+    timed = isinstance(index, pd.DatetimeIndex)
+    # A whole number is a position, unless it is too large to be one, or stands among fractions.
+    time_format = numeric_time_format(filled, "") if timed else None
+    if not time_format and all(re.fullmatch(r"\d{1,18}", text) for text in filled):
+        clock = np.arange(len(index)) + offset
+        bounds = np.array([int(text) if text else NO_TIME for text in texts], np.int64)
+    elif not isinstance(index, pd.DatetimeIndex):
+        wrong = next(text for text in filled if not re.fullmatch(r"\d{1,18}", text))
+        raise InputError(f"the table has no timestamps: give 0-based row positions, not {wrong!r}")
+    else:
+        if all(map(cells.is_time, filled)) or time_format:  # then they need not follow the table
+            options = replace(options, time_format=None)
+        reader = Times(options, Notes(), time_format)
+        bounds = reader.read(pa.chunked_array([texts], pa.string())).copy()
+        if unread := [
+            text for text, at in zip(texts, bounds, strict=True) if text and at == NO_TIME
+        ]:
+            raise InputError(
+                f"cannot read {listed(unread)} as a time; write it as 2026-03-14 06:00"
+            )
+        if reader.zone and not index.tz:
+            raise InputError(
+                "it gives an offset from UTC but the table has none; leave the offset out, or "
+                f"name the table's zone with {option('timezone')}"
+            )
+        clock = (index if reader.zone else index.tz_localize(None)).as_unit("us").asi8
+        bounds[len(starts) :] += (DAY - 1) * np.array(
+            [cells.is_time(end) and ":" not in end for end in ends]
+        )
+    lows, highs = np.split(bounds, 2)
+    highs = np.where(highs == NO_TIME, np.iinfo(np.int64).max, highs)  # NO_TIME is the least
+    for entry in np.flatnonzero(highs < lows)[:1]:
+        raise InputError(f"the end {ends[entry]!r} comes before the start {starts[entry]!r}")
+    return clock, lows, highs
+
+
+def _read_log(path: PathLike, encoding: str | None) -> tuple[list[str], list[str], list[str]]:
+    notes = Notes()
+    with open_source(path, ReadOptions(encoding=encoding), notes) as (file, options):
+        text = b"".join(Lines(options.encoding, notes).read(file)) + b"\n"
+    head = read_head(text, options, notes)
+    if head is None:
+        raise InputError("it has no entries; a label log has the columns start, end and cause")
+    table = split(text[head.size :], head, notes)
+    columns = [timestamp_cells(table, places).to_pylist() for places in _log_columns(head)]
+    entries = [tuple(map(cells.tidy, entry)) for entry in zip(*columns, strict=True)]
+    entries = [entry for entry in entries if any(entry)]
+    for start, end, cause in entries:
+        if not start or not cause:
+            raise InputError(f"the entry {listed([start, end, cause])} lacks a start or a cause")
+    return [e[0] for e in entries], [e[1] for e in entries], [class_name(e[2]) for e in entries]
+
+
+def _log_columns(head: Head) -> list[tuple[int, ...]]:
+    """Find the start, the end and the cause: by name, or else in that order."""
+    places = [n for n, name in enumerate(head.names) if name or head.column(n)]
+    clocks = find_clocks(head, places)
+
+    def named(pattern: str) -> tuple[int, ...] | None:
+        found = [n for n in places if re.fullmatch(pattern, cells.keyword(head.names[n]))]
+        return next((c for c in clocks if found[0] in c), (found[0],)) if found else None
+
+    start, end = named(_START), named(_END)
+    if not (start and end) and len(clocks) >= 2:
+        start, end = clocks[:2]
+    elif (
+        not (start or end) and len(places) == 3 and all(map(cells.is_value, head.column(places[1])))
+    ):
+        start, end = (places[0],), (places[1],)
+    rest = [n for n in places if n not in (start or ()) + (end or ())]
+    words = [n for n in rest if not all(map(cells.is_value, head.column(n)))] or rest
+    cause = next(filter(None, map(named, _CAUSES)), tuple(words) if len(words) == 1 else None)
+    if not (start and end and cause):
+        found = listed(filter(None, head.names)) or "no header"
+        raise InputError(f"a label log needs the columns start, end and cause; it has {found}")
+    return [start, end, cause]

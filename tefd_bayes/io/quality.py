@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tefd_bayes.io.info import reading_info
+from tefd_bayes.io.info import counted, reading_info
+from tefd_bayes.io.times import spell_duration
 
 MIN_GAP_ROWS = 3
 MIN_FROZEN_ROWS = 12
@@ -84,14 +85,14 @@ class TagQuality:
         if self.minimum is None:
             found.append("no good value")
         if self.missing:
-            reasons = ", ".join(f"{why} ×{count:,}" for why, count in self.bad_values.items())
+            reasons = ", ".join(f"{why} ({count:,})" for why, count in self.bad_values.items())
             found.append(f"{self.missing:,} bad: {reasons}")
         if self.constant:
             found.append(f"constant at {self.minimum:zg}")
         for noun, stretches in [("gap", self.gaps), ("frozen", self.frozen)]:
             if stretches and self.minimum is not None:
                 longest = stretches[0]
-                found.append(f"{noun} for {longest.rows:,} rows, {longest}{others(stretches)}")
+                found.append(f"{noun} for {longest.rows:,} rows, {longest}{_others(stretches)}")
         return found
 
 
@@ -120,6 +121,22 @@ class DataQuality:
     time_gaps: list[Stretch]
     tags: list[TagQuality]
     notes: list[str]
+
+    @property
+    def summary(self) -> str:
+        """Its size and span, in words."""
+        text = f"{counted(self.rows, 'row')}, {counted(len(self.tags), 'tag')}"
+        if self.start is not None:
+            text += f", from {self.start} to {self.end}"
+        if self.interval is not None:
+            text += f", a row every {spell_duration(self.interval / pd.Timedelta('1us'))}"
+        return text
+
+    @property
+    def problems(self) -> list[str]:
+        """What is wrong with the table as a whole, in words."""
+        gaps = self.time_gaps
+        return [f"No rows within {gaps[0]}{_others(gaps)}"] if gaps else []
 
     def to_dict(self) -> dict[str, Any]:
         """Return it all as JSON values: times in ISO 8601, the interval in seconds."""
@@ -209,7 +226,7 @@ def check_quality(tables: pd.DataFrame | Iterable[pd.DataFrame]) -> DataQuality:
     return check.result()
 
 
-def others(stretches: list[Stretch]) -> str:
+def _others(stretches: list[Stretch]) -> str:
     """Say how many stretches there are besides the first."""
     more = "at least " if len(stretches) == LISTED else ""
     return f" (and {more}{len(stretches) - 1} more)" if len(stretches) > 1 else ""

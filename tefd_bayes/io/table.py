@@ -1,84 +1,203 @@
-"""Reading a file whole, run by run, in chunks, or as it grows."""
+"""Reading a file whole, run by run, or in chunks."""
 
-import sys
 from collections.abc import Iterator
-from io import BytesIO
-from typing import Any, NamedTuple
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
-from tefd_bayes.io.info import ReadingInfo
-from tefd_bayes.io.options import ReadOptions
+from tefd_bayes.io import limits
+from tefd_bayes.io.align import align
+from tefd_bayes.io.info import Notes
+from tefd_bayes.io.options import ReadOptions, option
+from tefd_bayes.io.ordering import order_rows
+from tefd_bayes.io.parser import Block, Parser
+from tefd_bayes.io.runs import Run, read_classes, split_runs
+from tefd_bayes.io.scan import scan
+from tefd_bayes.io.source import naming, open_source, source_name
+from tefd_bayes.io.store import Store
+from tefd_bayes.io.times import NO_TIME
 
-
-class Run(NamedTuple):
-    """One run of a file: its name, its table, and a name for each row or None."""
-
-    name: str
-    table: pd.DataFrame
-    labels: np.ndarray | None
-
-
-def _raw(path: Any) -> pd.DataFrame:
-    if str(path).endswith(".parquet"):
-        return pd.read_parquet(path)
-    if str(path).endswith(".dat"):
-        values = np.loadtxt(path)
-        values = values.T if values.shape[1] > values.shape[0] else values
-        return pd.DataFrame(values, columns=[f"x{i + 1}" for i in range(values.shape[1])])
-    table = pd.read_csv(sys.stdin if path == "-" else path, sep=None, engine="python")
-    if not pd.api.types.is_numeric_dtype(table.iloc[:, 0]):
-        table.index = pd.DatetimeIndex(table.pop(table.columns[0]), name="time")
-    return table.apply(pd.to_numeric, errors="coerce").astype(float)
-
-
-def read_runs(path: PathLike, **options: Any) -> list[Run]:
-    """Read the runs of a file."""
-    start = ReadOptions.of(**options).fault_start or 1
-    table = ReadingInfo(str(path)).attach(_raw(path))
-    if "anomaly" in table:
-        labels = np.where(table["anomaly"] > 0, "anomaly", "normal").astype(object)
-        return [Run(str(path), table.drop(columns=["anomaly", "changepoint"]), labels)]
-    if "faultNumber" not in table:
-        return [Run(str(path), table, None)]
-    return [
-        Run(
-            f"faultNumber {fault}, simulationRun {run}",
-            rows.iloc[:, 3:].astype(float).reset_index(drop=True),
-            np.where((rows["sample"] >= start) & (fault > 0), f"fault {fault}", "normal"),
-        )
-        for (fault, run), rows in table.groupby(["faultNumber", "simulationRun"])
-    ]
+CHUNK_CELLS = 1 << 22
+CHUNKED_MEMORY_BYTES = 256 << 20
 
 
 def read_table(path: PathLike, **options: Any) -> pd.DataFrame:
-    """Read a file; "-" is standard input."""
-    return pd.concat([run.table for run in read_runs(path, **options)])
+    r"""Read sensor history from a file as it was exported.
+
+    Parameters
+    ----------
+    path : path or "-"
+        Delimited text, a workbook or Parquet, compressed or not; "-" is standard input.
+    **options
+        See `ReadOptions`. What is not given is worked out from the file, or asked for.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A float column for each tag, with NaN for bad values, and a time index where the file has
+        timestamps. Labels and bookkeeping are left out, and runs follow one another: see
+        `read_runs`. `reading_info` gives the units, the bad values and what was assumed.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("export.csv").write_text("Zeit;Fluss\n14.03.2026 06:00;1,5\n14.03.2026 06:05;Bad")
+    >>> read_table("export.csv")
+                         Fluss
+    time
+    2026-03-14 06:00:00    1.5
+    2026-03-14 06:05:00    NaN
+    """
+    with _load(path, options) as loaded:
+        return loaded.table(slice(None), last_use=True)
 
 
-def read_chunks(path: PathLike, **options: Any) -> Iterator[pd.DataFrame]:
-    """Read a file as consecutive tables."""
-    yield read_table(path, **options)
+def read_runs(path: PathLike, **options: Any) -> list[Run]:
+    r"""Read the runs of a file, each with its labels. Most files hold one run and no labels.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("runs.csv").write_text(
+    ...     "faultNumber,simulationRun,sample,flow\n0,1,1,5.0\n0,1,2,5.1\n4,1,1,5.0\n4,1,2,9.0\n"
+    ... )
+    >>> for name, table, labels in read_runs("runs.csv", fault_start=2):
+    ...     print(name, list(table), list(labels))
+    faultNumber 0, simulationRun 1 ['flow'] ['normal', 'normal']
+    faultNumber 4, simulationRun 1 ['flow'] ['normal', 'fault 4']
+    """
+    with _load(path, options, labelled=True) as loaded:
+        runs, alone = [], len(loaded.runs) == 1
+        for name, part in loaded.runs:
+            table = loaded.table(part, last_use=alone)
+            if loaded.index is None:
+                table.index = pd.RangeIndex(len(table))
+            runs.append(Run(name, table, None if loaded.labels is None else loaded.labels[part]))
+        return runs
 
 
-class TableStream:
-    """Turns bytes, as they come, into tables of complete rows."""
+def read_chunks(
+    path: PathLike, chunk_rows: int | None = None, **options: Any
+) -> Iterator[pd.DataFrame]:
+    r"""Yield the table that `read_table` returns, a few million cells at a time.
 
-    def __init__(self, source: str = "standard input", **options: Any) -> None:
-        self._data, self._rows = b"", 0
+    The whole file is parsed first, so that its order and its dates are known before any row is
+    given out. Values beyond 256 MB wait in a temporary file.
 
-    def feed(self, data: bytes) -> pd.DataFrame | None:
-        """Return the rows that these bytes complete, or None where there are none yet."""
-        self._data += data
-        whole = self._data[: self._data.rfind(b"\n") + 1]
-        if whole.count(b"\n") < 2:
-            return None
-        table = _raw(BytesIO(whole)).iloc[self._rows :]
-        self._rows += len(table)
-        return table if len(table) else None
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("export.csv").write_text("flow\n1\n2\n3\n")
+    >>> [chunk["flow"].to_dict() for chunk in read_chunks("export.csv", chunk_rows=2)]
+    [{0: 1.0, 1: 2.0}, {2: 3.0}]
+    """
+    if chunk_rows is not None and chunk_rows < 1:
+        raise InputError(f"chunk_rows must be at least 1, not {chunk_rows}")
+    with _load(path, options, memory_bytes=CHUNKED_MEMORY_BYTES) as loaded:
+        size = chunk_rows or CHUNK_CELLS // len(loaded.parser.tags)
+        for start in range(0, len(loaded.rows), size):
+            yield loaded.table(slice(start, start + size))
 
-    def close(self) -> pd.DataFrame | None:
-        """Return what was held back, now that the input has ended for good."""
-        return self.feed(b"\n")
+
+@dataclass
+class _Loaded:
+    """A parsed file: `rows` lists the store's rows in their final order."""
+
+    parser: Parser
+    store: Store
+    rows: np.ndarray
+    index: pd.DatetimeIndex | None
+    labels: np.ndarray | None
+    runs: list[tuple[str, slice]]
+
+    def table(self, part: slice, last_use: bool = False) -> pd.DataFrame:
+        index = pd.RangeIndex(len(self.rows)) if self.index is None else self.index
+        return self.parser.frame(self.store.take(self.rows[part], last_use), index[part])
+
+
+@contextmanager
+def _load(
+    path: PathLike, given: dict[str, Any], labelled: bool = False, memory_bytes: float = np.inf
+) -> Iterator[_Loaded]:
+    options, notes, source = ReadOptions.of(**given), Notes(), source_name(path)
+    with closing(Store(memory_bytes)) as store:
+        with naming(source):
+            with open_source(path, options, notes) as (file, options):
+                parser, text, blank = _fill(store, *scan(file, source, options, notes))
+            loaded = _arrange(parser, store, text, blank, labelled)
+        del text, blank
+        pa.default_memory_pool().release_unused()
+        yield loaded
+
+
+def _fill(
+    store: Store, parser: Parser, blocks: Iterator[Block]
+) -> tuple[Parser, pa.Table, np.ndarray]:
+    texts, blanks, has_numbers = [], [], False
+    for block in blocks:
+        store.append(block.values)
+        limits.check_size(len(store), len(block.values), long=parser.columns.long)
+        texts.append(block.text)
+        blanks.append(block.blank)
+        has_numbers = has_numbers or not np.isnan(block.values).all()
+    if not has_numbers:
+        advice = ", ".join(map(option, ["delimiter", "header", "good_quality"]))
+        raise InputError(f"it holds no good number; see {advice}")
+    return parser, pa.concat_tables(texts), np.concatenate(blanks)
+
+
+def _arrange(
+    parser: Parser, store: Store, text: pa.Table, blank: np.ndarray, labelled: bool
+) -> _Loaded:
+    """Split the rows into runs, and put each run in time order or align it."""
+    options, columns = parser.options, parser.columns
+    clocks = parser.read_times(text, blank)
+    tags = parser.read_tags(text) if columns.long else None
+    if clocks:
+        kept = np.flatnonzero(np.any([times != NO_TIME for times in clocks], axis=0))
+    else:  # between others, an empty row is a moment with no readings
+        kept = np.flatnonzero(~blank)
+        kept = kept if "run" in columns.other else np.arange(kept[-1] + 1)
+    if not len(kept) or not parser.tags:
+        raise InputError(f"no row has a time and a tag; see {option('time_format')}")
+    aligning = parser.needs_alignment()
+
+    aligned, runs, sources, indexes, end = Store(), [], [], [], 0
+    for name, rows in split_runs(parser, text, kept):
+        if aligning:
+            own_clocks = [times[rows] for times in clocks]
+            series = parser.series(
+                store.take(rows), own_clocks, None if tags is None else tags[rows]
+            )
+            table = align(series, parser.local, options, parser.reasons, parser.notes)
+            aligned.append(table.values)
+            rows = rows[table.rows]
+            indexes.append(parser.index(table.times))
+        elif clocks:
+            rows = _in_time_order(parser, store, rows, clocks[0])
+            indexes.append(parser.index(clocks[0][rows]))
+        sources.append(rows)
+        runs.append((name, slice(end, end := end + len(rows))))
+    rows = np.concatenate(sources)
+    labels = read_classes(parser, text) if labelled else None
+    return _Loaded(
+        parser,
+        aligned if aligning else store,
+        np.arange(end) if aligning else rows,
+        indexes[0].append(indexes[1:]) if indexes else None,
+        None if labels is None else labels[rows],
+        runs,
+    )
+
+
+def _in_time_order(parser: Parser, store: Store, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
+    order = order_rows(
+        times[rows], lambda some: store.fingerprint(rows[some]), parser.local, parser.notes
+    )
+    return rows[order]

@@ -1,0 +1,96 @@
+"""What a single cell looks like. These few patterns are all that tells a header from data."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = "|".join(
+    [
+        r"\d{4}[-/.年]\d\d?[-/.月]\d\d?日?",
+        r"\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)",
+        rf"\d\d?[-/. ]*{_MONTH}[-/, ]*(?:\d{{4}}|\d\d)",
+        rf"\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?",
+        rf"{_MONTH} \d\d?,? \d{{4}}",
+        r"\d\d?[-/. ]+[^\W\d]{3,9}[-/. ]+\d{2,4}(?= \d\d?:)",  # a month in another language
+        r"(?:19|20)\d\d-(?:0\d|1[012])$",
+    ]
+)
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,:]\d+)?)?\s*(?:[ap]\.?m\.?)?\s*(?:[a-z]{1,4})?(?:[+-][\d:]+)?"
+_TIME = re.compile(rf"(?:[a-z]{{3,9}},? )?(?:{_DATE})(?:[T ,_:-]+{_CLOCK})?", re.IGNORECASE)
+_CLOCK_ALONE = re.compile(_CLOCK, re.IGNORECASE)
+_NUMBER = re.compile(
+    r"[+-]?(?:\d+(?:[.,' ’]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[ed][+-]?\d+)? ?%?", re.I
+)
+_STATUS = re.compile(
+    r"(?:nan|n/?a|null|none|[+-]?inf(?:inity)?|\?+)$|#|\[-?\d+\]|bad\b|(?:no|not) (?:data|good|conn)"
+    r"|i/o |pt created|shutdown$|comm fail|calc failed|scan off|configure$|intf shut|error$",
+    re.IGNORECASE,
+)
+_UNIT = re.compile(
+    r"[\[(].*[\])]|.*[°%℃].*|[\w²³ ]{1,6}/[\w²³]{1,4}|-+|units?:?|deg ?[cfk]?|[cfkavwlmstgh]"
+    r"|m?bar[ag]?|[hkm]?pa[ag]?|psi[ag]?|pp[mb]|rpm|hz|[km][wvag]h?|[cm]m|m[23²³]|gpm|pct|min|sec",
+    re.IGNORECASE,
+)
+STATES = {
+    **dict.fromkeys(["true", "on", "open", "running", "yes", "wahr"], 1.0),
+    **dict.fromkeys(["false", "off", "closed", "stopped", "no", "falsch"], 0.0),
+}
+
+
+def tidy(text: str) -> str:
+    """Return a name as it is seen: composed accents, no control codes, single plain spaces."""
+    if not (text.isascii() and text.isprintable()):
+        text = re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\ufeff\u200b]", "", text)
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def keyword(name: str) -> str:
+    """Reduce a column's name to what identifies it: "Time_Stamp (UTC)" is "timestamp"."""
+    return re.sub(r"[\[(].*[\])]|[\W_]", "", name).lower()
+
+
+def plain_digits(text: str) -> str:
+    """Replace full-width digits, no-break spaces and the typographic minus."""
+    return unicodedata.normalize("NFKC", text).replace("−", "-").strip()
+
+
+def is_number(text: str) -> bool:
+    """Tell a number, in any locale's spelling."""
+    return _NUMBER.fullmatch(plain_digits(text)) is not None
+
+
+def is_time(text: str) -> bool:
+    """Tell a date, with or without a time of day."""
+    return _TIME.fullmatch(text) is not None
+
+
+def is_clock(text: str) -> bool:
+    """Tell a time of day without a date."""
+    return _CLOCK_ALONE.fullmatch(text) is not None
+
+
+def is_value(text: str) -> bool:
+    """Tell what can only be data."""
+    return is_number(text) or is_time(text) or is_clock(text)
+
+
+def is_status(text: str) -> bool:
+    """Tell the commonest stand-ins for a reading. Any other word is a bad value too."""
+    return _STATUS.match(text) is not None
+
+
+def is_state(text: str) -> bool:
+    """Tell the state of a switch."""
+    return text.lower() in STATES
+
+
+def is_unit(text: str) -> bool:
+    """Tell the commonest units of measurement."""
+    return _UNIT.fullmatch(text) is not None and not is_status(text)
+
+
+def share(test: Callable[[str], bool], cells: Iterable[str]) -> float:
+    """Return the share of the filled cells that pass a test; 0 if there are none."""
+    passed = [test(cell) for cell in cells if cell]
+    return sum(passed) / len(passed) if passed else 0.0

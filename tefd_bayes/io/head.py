@@ -1,0 +1,242 @@
+"""Finding the table in the first lines of delimited text."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from io import StringIO
+from itertools import compress, zip_longest
+
+import numpy as np
+
+from tefd_bayes.io import cells
+from tefd_bayes.io.cells import share, tidy
+from tefd_bayes.io.info import Notes, counted
+from tefd_bayes.io.options import ReadOptions, option
+
+Row = list[str]
+_DELIMITERS = ["\t", ";", "|", ",", " "]
+_HEAD_BYTES, _HEAD_LINES = 1 << 18, 30  # the head is whichever of these is longer
+_SAMPLE_ROWS = 30
+
+
+@dataclass
+class Head:
+    """What the top of a file says of its table.
+
+    Attributes
+    ----------
+    names, units : list of str
+        One for each column; "" where there is none.
+    sample : list of list of str
+        Some rows of data, in order.
+    delimiter : str
+    size : int
+        The bytes above the first row of data.
+    above : list of list of str
+        The rows above the data, which an appended export repeats.
+    """
+
+    names: Row
+    units: Row
+    sample: list[Row]
+    delimiter: str = ","
+    size: int = 0
+    above: list[Row] = field(default_factory=list)
+
+    def column(self, place: int) -> Row:
+        """Return the sample's filled cells in one column."""
+        return [row[place] for row in self.sample if row[place]]
+
+
+def read_head(text: bytes, options: ReadOptions, notes: Notes) -> Head | None:
+    """Find the delimiter, the header and the units; None if there is no row of data."""
+    raw = text.splitlines(keepends=True) if len(text) < _HEAD_BYTES else _first_lines(text)
+    lines = [line.decode() for line in raw]
+    delimiter = options.delimiter or _find_delimiter(lines)
+    rows, starts = _numbered_rows(lines, delimiter)
+    if not any(map(any, rows)):
+        return None
+    if options.header is None:
+        header, first = _find_header(rows)
+    else:
+        header = int(np.searchsorted(starts, options.header)) - 1 if options.header else None
+        first = 0 if header is None else header + 1
+    body = [row for row in rows[first:] if any(row)]
+    if not body:
+        return None
+
+    names: Row = [] if header is None else list(rows[header])
+    if names and names[0].startswith("#") and names[0] != "#":
+        names[0] = names[0].lstrip("# ")
+    width = _commonest([len(row) for row in body])
+    if delimiter == " " and names[:1] == ["#"]:
+        del names[0]
+    # R, and a timestamp split at its blank, leave the first column without a name.
+    shift = [""] * (len(names) == width - 1 > 0 and _is_row_name(body, delimiter))
+    names = shift + names if names else [""] * max(map(len, body))
+    width = len(names)
+
+    units: Row = []
+    below = [] if header is None else [n for n in range(header + 1, len(rows)) if any(rows[n])]
+    for place in below[: 1 + sum(n < first for n in below)]:
+        if not units and _is_units(rows[place]):
+            units, first = shift + rows[place], max(first, place + 1)
+    above = [row for row in rows[:first] if any(row)]
+    if skipped := len(above) - (header is not None) - bool(units):
+        notes.add(f"skipped {counted(skipped, 'line')} above the data; see {option('header')}")
+    units = [unit.strip("[]()-") for unit in padded(units, width)]
+    body = [row for row in rows[first:] if any(row) and row not in above]
+    sample = [padded(row, width) for row in _spread(body)]
+    size = sum(map(len, raw[: starts[first]])) if sample else 0
+    return Head(names, units, sample, delimiter, size, above) if sample else None
+
+
+def parse_rows(text: str, delimiter: str, strict: bool = False) -> list[Row]:
+    """Split text into rows of cells, however long each is."""
+    lines = list(StringIO(text, newline=""))
+    return list(_reader(lines, delimiter, strict))
+
+
+def _reader(lines: list[str], delimiter: str, strict: bool = False) -> "csv._reader":
+    if delimiter == " ":
+        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _first_lines(text: bytes) -> list[bytes]:
+    size = _HEAD_BYTES
+    while size < len(text) and max(text.count(end, 0, size) for end in b"\r\n") <= _HEAD_LINES:
+        size *= 2
+    lines = text[:size].splitlines(keepends=True)
+    return lines[:-1] if size < len(text) else lines
+
+
+def _numbered_rows(lines: list[str], delimiter: str) -> tuple[list[Row], list[int]]:
+    """Return the tidied rows, and the 0-based line on which each starts."""
+    reader = _reader(lines, delimiter)
+    rows, starts = [], [0]
+    for row in reader:
+        rows.append(list(map(tidy, row)))
+        starts.append(reader.line_num)
+    return rows, starts
+
+
+def _find_delimiter(lines: list[str]) -> str:
+    """Choose the delimiter that cuts the last lines into the most numbers and times."""
+    filled = [line for line in lines if line.strip()]
+    if filled and (hint := re.match(r'"?sep=(.)', filled[0])):
+        return hint[1]
+    last = [line[:2000] for line in filled[-_SAMPLE_ROWS:] if re.search(r"\d", line)] or filled[-1:]
+    is_comma_series = share(lambda line: bool(re.fullmatch(r"-?\d+,\d+\s*", line)), last) > 0.5
+    if is_comma_series and not any("," in line for line in filled[:1]):
+        return ";"
+
+    def score(delimiter: str) -> float:
+        rows = list(_reader(last, delimiter))
+        if 2 * sum(len(row) > 1 for row in rows) < len(rows) or max(map(len, rows), default=0) < 2:
+            return -1
+        values = share(cells.is_value, (cell.strip() for row in rows for cell in row))
+        # Blanks occur within timestamps and words, and commas within numbers.
+        return values - {" ": 0.5, ",": 0.1}.get(delimiter, 0)
+
+    best = max(_DELIMITERS, key=score)
+    one_column = best == " " and share(cells.is_value, map(str.strip, last)) > 0.5
+    return "\t" if one_column and not re.search(r"\d{3} \d{3}", last[-1]) else best
+
+
+def _find_header(rows: list[Row]) -> tuple[int | None, int]:
+    """Return the places of the header, if there is one, and of the first row of data."""
+    filled = [place for place, row in enumerate(rows) if any(row)]
+    tail = [rows[n] for n in filled if any(map(cells.is_value, rows[n][:50]))][-_SAMPLE_ROWS:]
+    if not tail:
+        return filled[0], filled[0] + 1
+    tail = tail[len(tail) // 2 :]
+    columns = list(zip_longest(*tail, fillvalue=""))
+    timed = [n for n, column in enumerate(columns) if share(cells.is_time, column) >= 0.5]
+    numeric = [n for n, column in enumerate(columns) if share(cells.is_value, column) >= 0.5]
+    width = _commonest([len(row) for row in tail])
+    used = _commonest([_used_width(row) for row in tail])
+
+    def may_be_data(row: Row) -> bool:
+        row = padded(row, len(columns))
+        if timed:
+            return any(cells.is_time(row[n]) for n in timed)
+        return any(cells.is_value(row[n]) or cells.is_status(row[n]) for n in numeric)
+
+    def is_data(row: Row) -> bool:
+        values = share(cells.is_value, (row[n] for n in numeric if n < len(row)))
+        return _used_width(row) >= used and may_be_data(row) and (bool(timed) or values > 0.5)
+
+    first = next((n for n in filled if is_data(rows[n])), filled[-1])
+    if first == filled[0] and _counts_columns(rows[first]):
+        return first, first + 1
+    # Rows with gaps or status words may come before the first full one.
+    while first and may_be_data(rows[first - 1]) and len(rows[first - 1]) >= min(width, used):
+        first -= 1
+    above = [n for n in filled if n < first and not (timed and may_be_data(rows[n]))]
+    header = _choose_names(rows, above, min(width, used))
+    if header is not None:
+        below = range(header + 1, first)
+        is_moment = [may_be_data(rows[n]) or (len(rows[n]) > 1 and not any(rows[n])) for n in below]
+        return header, next(compress(below, is_moment), first)
+    words = [cell for cell in rows[first] if cell and not cells.is_value(cell)]
+    if not timed and len(words) > len(columns) - len(numeric) and share(cells.is_status, words) < 1:
+        return first, first + 1  # some tags are called by a number
+    return None, first
+
+
+def _choose_names(rows: list[Row], places: list[int], width: int) -> int | None:
+    """Pick the names from among titles, groups, descriptions and units."""
+
+    def fullness(place: int) -> int:
+        return len(set(rows[place][1:] or rows[place]) - {""})
+
+    places = [n for n in places if len(rows[n]) >= width - 1 and 2 * _used_width(rows[n]) >= width]
+    places = [n for n in places if not rows[n][0].startswith("sep=")]
+    places = [n for n in places if not _is_units(rows[n])] or places[:1]
+    if not places:
+        return None
+    header = max(reversed(places), key=fullness)
+    # Descriptions come below the names; but above two columns, details of the export look alike.
+    while width > 2 and header - 1 in places and fullness(header - 1) == fullness(header):
+        header -= 1
+    return header
+
+
+def _counts_columns(row: Row) -> bool:
+    """Tell the 0, 1, 2, … that pandas writes above columns without names."""
+    numbers = row[1:] if row[0] == "" else row
+    return len(row) > 1 and numbers == [str(n) for n in range(len(numbers))]
+
+
+def _is_units(row: Row) -> bool:
+    return share(cells.is_unit, row) >= 0.5 and not any(map(cells.is_value, row))
+
+
+def _is_row_name(body: list[Row], delimiter: str) -> bool:
+    firsts = [row[0] for row in body[:_SAMPLE_ROWS]]
+    if not any(row[-1] for row in body):
+        return False
+    if delimiter == " " and share(cells.is_time, firsts) > 0.5:
+        return True
+    return firsts == [str(n + 1) for n in range(len(firsts))]
+
+
+def _used_width(row: Row) -> int:
+    return next((n for n in range(len(row), 0, -1) if row[n - 1]), 0)
+
+
+def padded(row: Row, width: int) -> Row:
+    """Cut or fill a row to a width."""
+    return row[:width] + [""] * (width - len(row))
+
+
+def _spread(rows: list[Row]) -> list[Row]:
+    """Return the first rows, and a few from further on."""
+    return rows[:_SAMPLE_ROWS] + rows[_SAMPLE_ROWS :: len(rows) // _SAMPLE_ROWS + 1]
+
+
+def _commonest(numbers: list[int]) -> int:
+    counts = Counter(numbers)
+    return max(counts, key=lambda number: (counts[number], number))

@@ -1,0 +1,199 @@
+"""From a path to whole lines of UTF-8: compression, workbooks and text encodings."""
+
+import bz2
+import codecs
+import csv
+import gzip
+import lzma
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from io import BytesIO, StringIO
+from pathlib import Path
+from typing import IO, Any
+
+from tefd_bayes._shared.errors import InputError
+from tefd_bayes._shared.files import PathLike
+from tefd_bayes.io import limits
+from tefd_bayes.io.info import Notes, listed
+from tefd_bayes.io.options import ReadOptions, option
+
+BLOCK_BYTES = 4 << 20
+PARQUET = b"PAR1"
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_DECOMPRESSORS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh9": bz2.open,
+    b"\xfd7zX": lzma.open,
+}
+NOT_TEXT = (PARQUET, _ZIP, _OLD_EXCEL, *_DECOMPRESSORS)
+_LONGEST_QUOTED_CELL = 1 << 16
+
+
+def source_name(path: PathLike) -> str:
+    """Return what messages call the input."""
+    return "standard input" if path == "-" else str(path)
+
+
+@contextmanager
+def naming(source: str) -> Iterator[None]:
+    """Put the file's name before whatever is wrong with it."""
+    try:
+        yield
+    except (InputError, csv.Error) as error:
+        raise InputError(f"{source}: {error}") from None
+    except (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise InputError(f"{source}: it is damaged or cut short ({error})") from None
+
+
+@contextmanager
+def open_source(
+    path: PathLike, options: ReadOptions, notes: Notes
+) -> Iterator[tuple[IO[bytes], ReadOptions]]:
+    """Yield text or Parquet bytes, and the options for reading them. Content decides, not names."""
+    with ExitStack() as stack:
+        if path == "-":
+            file: IO[bytes] = sys.stdin.buffer
+        else:
+            file = stack.enter_context(Path(path).expanduser().open("rb"))
+        if not file.seekable():
+            file = _spool(file, stack)
+        for start, decompress in _DECOMPRESSORS.items():
+            if magic(file).startswith(start):
+                file = stack.enter_context(decompress(file))
+        if magic(file) == _ZIP:
+            archive = zipfile.ZipFile(file)
+            members = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
+            if len(members) == 1:
+                file = stack.enter_context(archive.open(members[0]))
+            else:
+                file.seek(0)
+        if magic(file) in (_ZIP, _OLD_EXCEL):
+            file = BytesIO(to_csv(_sheet_rows(file, options.sheet, notes)))
+            options = replace(options, encoding="utf-8", delimiter=",")
+        yield file, options
+
+
+def magic(file: IO[bytes]) -> bytes:
+    """Return the next four bytes, and leave them to be read."""
+    start = file.read(4)
+    file.seek(-len(start), 1)
+    return start
+
+
+def to_csv(rows: Iterable[Sequence[Any]]) -> bytes:
+    """Write cells as comma-separated UTF-8."""
+    text = StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode()
+
+
+def _spool(pipe: IO[bytes], stack: ExitStack) -> IO[bytes]:
+    file = stack.enter_context(tempfile.SpooledTemporaryFile(64 << 20))  # noqa: SIM115
+    shutil.copyfileobj(pipe, file)
+    file.seek(0)
+    return file
+
+
+def _sheet_rows(file: IO[bytes], sheet: str | None, notes: Notes) -> Iterable[Sequence[Any]]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(file)
+        if sheet is not None and sheet not in book.sheet_names:
+            raise InputError(f"it has no sheet {sheet!r}, only {listed(book.sheet_names)}")
+        sheets = [book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)]
+    except CalamineError as error:
+        raise InputError(f"it is neither a workbook nor a zip of one table ({error})") from None
+    largest = max(sheets, key=lambda one: one.height * one.width)
+    if len(sheets) > 1:
+        notes.add(f"read the largest sheet, {largest.name!r}; {option('sheet')} picks another")
+    # Workbooks keep every number as a float, also a tag called 101.
+    return (
+        [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
+        for row in largest.to_python(skip_empty_area=False)
+    )
+
+
+class Lines:
+    """Turns bytes, cut anywhere, into whole lines of UTF-8."""
+
+    def __init__(self, encoding: str | None, notes: Notes) -> None:
+        self._notes = notes
+        self._decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
+        self._undecoded = b""
+        self._held = b""
+
+    def feed(self, data: bytes, final: bool = False) -> bytes:
+        """Return the lines that are now whole; if `final`, all that is left."""
+        text = self._held + self._decode(data, final)
+        end = len(text) if final else _end_of_rows(text)
+        text, self._held = text[:end], text[end:]
+        if len(self._held) + len(self._undecoded) > limits.MAX_LINE_BYTES:
+            raise InputError(f"a line is longer than the limit of {limits.MAX_LINE_BYTES:,} bytes")
+        for padding in (b"\0", b"\x1a", codecs.BOM_UTF8):
+            if padding[:1] in text:
+                text = text.replace(padding, b"")
+        return text
+
+    def read(self, file: IO[bytes]) -> Iterator[bytes]:
+        """Yield a file in blocks of whole lines."""
+        data = file.read(BLOCK_BYTES)
+        while data:
+            following = file.read(BLOCK_BYTES)
+            if text := self.feed(data, final=not following):
+                yield text
+            data = following
+
+    def _decode(self, data: bytes, final: bool) -> bytes:
+        # ASCII reads the same in all but UTF-16 and -32, so the choice waits for a line that is not.
+        if self._decoder is None:
+            data = self._undecoded + data
+            end = len(data) if final else _end_of_lines(data)
+            lines, self._undecoded = data[:end], data[end:]
+            wide = b"\0" in data[:4] or data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+            if not lines or (lines.isascii() and not wide):
+                return lines
+            self._decoder, self._undecoded = self._choose_decoder(lines, wide), b""
+        try:
+            return self._decoder.decode(data, final).encode()
+        except UnicodeError as error:
+            raise InputError(f"{error}; name the text encoding with {option('encoding')}") from None
+
+    def _choose_decoder(self, lines: bytes, wide: bool) -> codecs.IncrementalDecoder:
+        from charset_normalizer import from_bytes
+
+        # A few tag names cannot tell the legacy code pages apart: we offer the commonest alone.
+        choices = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"] if wide else ["utf_8", "cp1252"]
+        best = from_bytes(
+            lines[: len(lines) // 4 * 4] if wide else lines, cp_isolation=choices
+        ).best()
+        if best is None:
+            raise InputError(
+                "it is not text in UTF-8, UTF-16 or Windows-1252, nor a workbook or Parquet; "
+                f"name the text encoding with {option('encoding')}"
+            )
+        if best.encoding == "cp1252":
+            self._notes.add(f"read as Windows-1252; if names look wrong, set {option('encoding')}")
+        return codecs.getincrementaldecoder(best.encoding)()
+
+
+def _end_of_lines(text: bytes) -> int:
+    newline = text.rfind(b"\n")
+    return max(newline, text.rfind(b"\r", newline + 1)) + 1
+
+
+def _end_of_rows(text: bytes) -> int:
+    """Return where the last whole row ends: at a line's end, but not inside a quoted cell."""
+    end = _end_of_lines(text)
+    while (quote := text.rfind(b'"', max(end - _LONGEST_QUOTED_CELL, 0), end)) >= 0:
+        opens_a_cell = text[quote - 1 : quote] in b",;\t|\r\n"
+        if not opens_a_cell or text.count(b'"', 0, end) % 2 == 0:
+            break
+        end = _end_of_lines(text[:quote])
+    return end

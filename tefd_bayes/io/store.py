@@ -1,0 +1,71 @@
+"""Holding a long file's values until their order is known."""
+
+import tempfile
+from typing import IO
+
+import numpy as np
+import pandas as pd
+
+_HASHED_CELLS = 1 << 22
+
+
+class Store:
+    """Blocks of values, each of shape (tags, rows): in memory up to a size, then on disk."""
+
+    def __init__(self, memory_bytes: float = np.inf) -> None:
+        self._room = memory_bytes
+        self._blocks: list[np.ndarray | int | None] = []  # an int is an offset in the file
+        self._starts = [0]
+        self._tags = 0
+        self._file: IO[bytes] | None = None
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def append(self, block: np.ndarray) -> None:
+        """Add the next rows."""
+        self._tags = len(block)
+        self._starts.append(len(self) + block.shape[1])
+        self._room -= block.nbytes
+        if self._room >= 0:
+            self._blocks.append(block)
+        else:
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            self._blocks.append(self._file.tell())
+            self._file.write(np.ascontiguousarray(block).data)
+
+    def take(self, rows: np.ndarray, last_use: bool = False) -> np.ndarray:
+        """Return a copy of some rows. On the `last_use`, blocks are freed as they are copied."""
+        out = np.empty((self._tags, len(rows)))
+        order = None if (np.diff(rows) > 0).all() else np.argsort(rows)
+        ascending = rows if order is None else rows[order]
+        bounds = np.searchsorted(ascending, self._starts)
+        for number in np.flatnonzero(np.diff(bounds)).tolist():
+            part = slice(bounds[number], bounds[number + 1])
+            within = ascending[part] - self._starts[number]
+            unbroken = within[-1] - within[0] + 1 == len(within)
+            source = slice(within[0], within[-1] + 1) if unbroken else within
+            out[:, part if order is None else order[part]] = self._block(number)[:, source]
+            if last_use:
+                self._blocks[number] = None
+        return out
+
+    def fingerprint(self, rows: np.ndarray) -> np.ndarray:
+        """Return a hash of each row's values."""
+        pieces = np.array_split(rows, 1 + len(rows) * self._tags // _HASHED_CELLS)
+        frames = (pd.DataFrame(self.take(piece).T) for piece in pieces)
+        return np.concatenate([pd.util.hash_pandas_object(frame, index=False) for frame in frames])
+
+    def close(self) -> None:
+        """Remove the file, if there is one."""
+        if self._file:
+            self._file.close()
+
+    def _block(self, number: int) -> np.ndarray:
+        block = self._blocks[number]
+        if isinstance(block, np.ndarray):
+            return block
+        assert self._file and block is not None
+        self._file.seek(block)
+        size = 8 * self._tags * (self._starts[number + 1] - self._starts[number])
+        return np.frombuffer(self._file.read(size)).reshape(self._tags, -1)
