@@ -16,7 +16,8 @@ from tefd_bayes.datasets.runs import Dataset, Run, Runs
 
 #: The ten faults of the wavelet paper.
 ON_OFF_FAULTS = (1, 2, 4, 5, 6, 7, 8, 10, 13, 14)
-_ON_OFF_ROWS, _ON_OFF_ONSET, _ON_OFF_STOP = 2001, 500, 1011
+_ON_OFF_SHAPE = {"n_rows": 2001, "onset": 500, "stop": 1011}
+_ONSETS_SHAPE = {"n_rows": 48, "onset": 24}
 _LAST_FAULT = 20  # the simulator's 21st disturbance is not the Braatz files' fault 21
 # The simulator starts off its closed-loop steady state, and swings for some 30 hours.
 _SETTLING_ROWS = 800
@@ -96,21 +97,55 @@ def load_on_off(
     500
     """
     home = cache_folder("on-off") if folder is None else Path(folder)
-    home.mkdir(parents=True, exist_ok=True)
     faults = (0, *ON_OFF_FAULTS)
-    tasks = [delayed(_on_off_run)(home, seed, part, fault) for part in (0, 1) for fault in faults]
-    done = Parallel(n_jobs, prefer="threads", return_as="generator")(tasks)
-    runs = list(progress_bar(done, show=progress, label="Simulating", total=len(tasks)))
+    plan = {
+        f"seed{seed}_{part}_{fault:02}": (fault, [seed, place, fault])
+        for place, part in enumerate(["train", "test"])
+        for fault in faults
+    }
+    runs = _cached_runs(home, plan, _ON_OFF_SHAPE, n_jobs, progress)
     return Dataset(Runs(runs[: len(faults)]), Runs(runs[len(faults) :]), SAMPLE_PERIOD)
 
 
-def _on_off_run(folder: Path, seed: int, part: int, fault: int) -> Run:
-    path = folder / f"seed{seed}_{('train', 'test')[part]}_{fault:02}.parquet"
+def load_onsets(
+    folder: PathLike | None = None, *, seed: int = 0, n_jobs: int = -1, progress: bool = False
+) -> Runs:
+    """Return ten short runs of each of 20 faults: 24 normal rows, then 24 faulty ones.
+
+    They are what the GP-tree paper's experiment needs. The parameters, and the cache, are as for
+    `load_on_off`.
+
+    Examples
+    --------
+    >>> len(load_onsets())  # doctest: +SKIP
+    200
+    """
+    home = cache_folder("onsets") if folder is None else Path(folder)
+    plan = {
+        f"seed{seed}_{fault:02}_run{number}": (fault, [seed, 2 + number, fault])
+        for fault in range(1, _LAST_FAULT + 1)
+        for number in range(10)
+    }
+    return _cached_runs(home, plan, _ONSETS_SHAPE, n_jobs, progress)
+
+
+def _cached_runs(
+    folder: Path,
+    plan: dict[str, tuple[int, list[int]]],
+    shape: dict[str, int],
+    n_jobs: int,
+    progress: bool,
+) -> Runs:
+    """Return the runs of a plan, which gives a fault and a seed for each name."""
+    folder.mkdir(parents=True, exist_ok=True)
+    tasks = (delayed(_cached_run)(folder / f"{name}.parquet", *plan[name], shape) for name in plan)
+    done = Parallel(n_jobs, prefer="threads", return_as="generator")(tasks)
+    return Runs(progress_bar(done, show=progress, label="Simulating", total=len(plan)))
+
+
+def _cached_run(path: Path, fault: int, seed: list[int], shape: dict[str, int]) -> Run:
     if not path.exists():
-        noise = np.random.default_rng([seed, part, fault])
-        run = simulate_tep(
-            fault, _ON_OFF_ROWS, onset=_ON_OFF_ONSET, stop=_ON_OFF_STOP, random_state=noise
-        )
+        run = simulate_tep(fault, **shape, random_state=np.random.default_rng(seed))
         with atomic_write(path) as file:
             run.table.assign(label=run.labels).to_parquet(file)
     try:
