@@ -59,7 +59,10 @@ def laplace(size: float, rate_a: float, rate_b: float) -> tuple[float, float, fl
         xx, yy = SHAPE + size * a * a * (tri_a - tri), SHAPE + size * b * b * (tri_b - tri)
         xy = -size * a * b * tri
         determinant = xx * yy - xy * xy
-        dx, dy = (yy * pull_x - xy * pull_y) / determinant, (xx * pull_y - xy * pull_x) / determinant
+        dx, dy = (
+            (yy * pull_x - xy * pull_y) / determinant,
+            (xx * pull_y - xy * pull_x) / determinant,
+        )
         longest = max(abs(dx), abs(dy))
         x, y = x + dx / max(longest, 1.0), y + dy / max(longest, 1.0)
         if longest < 1e-5:

@@ -8,10 +8,12 @@ from tefd_bayes._shared.jit import kernel
 from tefd_bayes.changepoint.vector_math import vectorised
 
 MIN_SAMPLES = 6
-SPIKE_LIMIT = 2.5  # noise standard deviations from the median of five
+SPIKE_LIMIT = 2.0  # noise standard deviations from the median of five
 _NEIGHBOURS = 9  # moves on each side that set a sample's local noise
+_LOCAL_TRUST = 0.7  # so few moves often overstate the noise
 _MEAN_MOVE = 1.128  # the mean and the median of |x[t] - x[t-1]| in white noise of unit variance
 _MEDIAN_MOVE = 0.954
+_LONGEST_HOLD = 6  # typical runs; a longer one is a frozen sensor
 _LEAST_NOISE = 1e-4  # of the range, so that a noiseless series has a scale
 _ROUND_OFF = 4 * np.finfo(float).eps
 
@@ -125,10 +127,12 @@ def _lower_median(items: np.ndarray, count: int) -> float:
 
 @kernel
 def _thin_holds(values: np.ndarray, rows: np.ndarray, count: int, lengths: np.ndarray) -> int:
-    """Keep one sample for each typical run of equal values; a frozen stretch keeps many."""
-    whole_runs, start = 0, 0
+    """Keep one sample of each held value; a frozen stretch keeps one for each typical run."""
+    whole_runs, start, travelled, smallest = 0, 0, 0.0, np.inf
     for i in range(1, count):
-        if values[i] != values[i - 1]:
+        move = abs(values[i] - values[i - 1])
+        if move > 0:
+            travelled, smallest = travelled + move, min(smallest, move)
             if start > 0:
                 lengths[whole_runs] = i - start
                 whole_runs += 1
@@ -136,12 +140,15 @@ def _thin_holds(values: np.ndarray, rows: np.ndarray, count: int, lengths: np.nd
     if whole_runs < 2 or 3 * whole_runs > 2 * count:  # a clean step, or mostly runs of one
         return count
     hold = int(_lower_median(lengths, whole_runs))
+    # Where nearly every move is one unit of the last digit, repeats are readings, not holds.
+    readings = hold == 1 or travelled < 1.5 * smallest * (whole_runs + 1)
     kept, start = 0, 0
     for end in range(1, count + 1):
         if end == count or values[end] != values[start]:
-            for i in range(start, max(start + 1, end - hold // 2), hold):
-                values[kept], rows[kept] = values[i], rows[i]
-                kept += 1
+            for i in range(start, end, hold):
+                if i == start or readings or end - start > _LONGEST_HOLD * hold:
+                    values[kept], rows[kept] = values[i], rows[i]
+                    kept += 1
             start = end
     return kept
 
@@ -191,16 +198,25 @@ def _pull_in_spikes(values: np.ndarray, count: int, noise: float, pulled: np.nda
         at = min(max(i, 2), count - 3)
         a, b, c, d = values[at - 2], values[at - 1], values[at + 1], values[at + 2]
         median = _median_of_three(values[at], max(min(a, b), min(c, d)), min(max(a, b), max(c, d)))
+        if i != at:  # at either end, the median lags behind a steady climb
+            median += (i - at) * _steady_slope(values, at - 2 if i > at else at - 1)
         pulled[i] = values[i]
         distance = values[i] - median
         if abs(distance) > SPIKE_LIMIT * noise:
             before = _local_noise(values, max(i - 1 - _NEIGHBOURS, 0), i)
             after = _local_noise(values, i + 1, min(i + 2 + _NEIGHBOURS, count))
-            limit = SPIKE_LIMIT * max(noise, max(before, after))
+            limit = SPIKE_LIMIT * max(noise, _LOCAL_TRUST * max(before, after))
             if abs(distance) > limit:
                 pulled[i] = median + (limit if distance > 0 else -limit)
     for i in range(count):
         values[i] = pulled[i]
+
+
+@kernel
+def _steady_slope(values: np.ndarray, start: int) -> float:
+    """Return the smallest of three moves if all go the same way, and otherwise 0."""
+    a, b, c, d = values[start], values[start + 1], values[start + 2], values[start + 3]
+    return max(min(min(b - a, c - b), d - c), 0.0) + min(max(max(b - a, c - b), d - c), 0.0)
 
 
 @kernel

@@ -13,11 +13,11 @@ from tefd_bayes.changepoint.cleaning import Cleaned
 from tefd_bayes.changepoint.vector_math import exp_in_place, in_order, log_in_place, vectorised
 
 STEP, STEP_ON_TREND, RAMP, RAMP_ON_TREND, SPREAD = range(5)
-FORM_PRIOR = np.array([0.55, 0.03, 0.17, 0.05, 0.2])
+FORM_PRIOR = np.array([0.7, 0.02, 0.18, 0.05, 0.05])
 CORRELATIONS = np.array([-0.4, 0.0, 0.3, 0.55, 0.75, 0.88, 0.96, 0.998])
-CORRELATION_PRIOR = np.array([0.04, 0.4, 0.12, 0.1, 0.1, 0.1, 0.08, 0.06])
-CHANGE_PRIOR = 0.3
-TREND_PRIOR = 0.15  # of a steady drift, given no change
+CORRELATION_PRIOR = np.array([0.02, 0.15, 0.03, 0.05, 0.1, 0.2, 0.25, 0.2])
+CHANGE_PRIOR = 0.15
+TREND_PRIOR = 0.03  # of a steady drift, given no change
 NOISE_DOF = 2.0  # the prior on a regime's variance is worth this many samples
 COLLINEAR = 1e-11
 
