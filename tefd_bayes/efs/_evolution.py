@@ -14,6 +14,7 @@ from tefd_bayes.efs._layout import (
     SPLIT,
     WHOLE,
     Arrays,
+    hot_kernel,
     inlined,
     inner_kernel,
 )
@@ -66,7 +67,7 @@ def make_room(base: Arrays, group: int) -> None:
     _merge(base, group, _neighbour(base, group, lightest), lightest)
 
 
-@inner_kernel
+@hot_kernel
 def _nearer_half(base: Arrays, slot: int, row: np.ndarray) -> int:
     """Run two-means on a rule's rows, starting from the first row and its mirror image."""
     means = base.means[slot]
@@ -105,7 +106,7 @@ def _gain(
 @inner_kernel
 def _chance_gain(base: Arrays, group: int, count: float) -> float:
     """Return the gain that a second mean and covariance bring to `count` rows by chance."""
-    d = base.totals[0].live_features
+    d = max(base.totals[0].live_features, 2)  # in one dimension, the average understates it
     return d * (d + 3) / 4 / (count * base.groups[group].independence)
 
 

@@ -12,7 +12,7 @@ from tefd_bayes.efs._layout import (
     WHOLE,
     Arrays,
     entry_kernel,
-    inner_kernel,
+    hot_kernel,
 )
 
 DEGREES_OF_FREEDOM = 30.0  # of the Student t membership: one wild feature must not decide a row
@@ -20,7 +20,7 @@ MIN_SHARE = 0.01  # of its class that a rule keeps, however long it has not been
 FAR = 1e300
 
 
-@inner_kernel
+@hot_kernel
 def squared_distance(
     base: Arrays, slot: int, row: np.ndarray, offset: np.ndarray, limit: float
 ) -> float:
@@ -28,24 +28,21 @@ def squared_distance(
     d, metrics, total = len(row), base.metrics, 0.0
     for i in range(d):
         offset[i] = row[i] - base.means[slot, WHOLE, i]
-    if base.settings[0].paper:
-        for i in range(d):
-            product = 0.0
-            for j in range(d):
-                product += metrics[slot, i, j] * offset[j]
-            total += product * offset[i]
-        return min(max(total, 0.0), FAR)
+    paper = base.settings[0].paper
     for i in range(d):
-        whitened = 0.0
-        for j in range(i + 1):
-            whitened += metrics[slot, i, j] * offset[j]
-        total += whitened * whitened
-        if total > limit:
-            break
-    return min(total, FAR)
+        own, earlier = metrics[slot, i, i] * offset[i], 0.0
+        for j in range(i):
+            earlier += metrics[slot, i, j] * offset[j]
+        if paper:  # a symmetric matrix, of which this is the lower half
+            total += (own + 2 * earlier) * offset[i]
+        else:
+            total += (own + earlier) ** 2
+            if total > limit:
+                break
+    return min(max(total, 0.0), FAR)
 
 
-@inner_kernel
+@hot_kernel
 def log_peak(base: Arrays, group: int, slot: int) -> float:
     """Return the log activation of a rule at its own centre."""
     settings, rule = base.settings[0], base.rules[slot]
@@ -57,7 +54,7 @@ def log_peak(base: Arrays, group: int, slot: int) -> float:
     return math.log(share) + rule.log_height
 
 
-@inner_kernel
+@hot_kernel
 def _falloff(base: Arrays, distance: float) -> float:
     """Return how far the log activation drops at a squared distance."""
     if base.settings[0].paper:
@@ -66,7 +63,7 @@ def _falloff(base: Arrays, distance: float) -> float:
     return power * math.log(1.0 + distance / DEGREES_OF_FREEDOM)
 
 
-@inner_kernel
+@hot_kernel
 def _reach(base: Arrays, falloff: float) -> float:
     """Return the squared distance at which the log activation has dropped by `falloff`."""
     if base.settings[0].paper:
@@ -75,7 +72,7 @@ def _reach(base: Arrays, falloff: float) -> float:
     return DEGREES_OF_FREEDOM * (math.exp(falloff / power) - 1.0)
 
 
-@inner_kernel
+@hot_kernel
 def fire(base: Arrays, group: int, row: np.ndarray, firing: np.ndarray, work: np.ndarray) -> int:
     """Fill in how a group's rules fire for a row; return the position of the most active."""
     best = 0
@@ -89,7 +86,7 @@ def fire(base: Arrays, group: int, row: np.ndarray, firing: np.ndarray, work: np
     return best
 
 
-@inner_kernel
+@hot_kernel
 def strongest_rule(base: Arrays, group: int, position: int, row: np.ndarray) -> int:
     """Return the slot of the most active rule of all, given the best of the group just fired."""
     best, activation = base.members[group, position], base.firing[ACTIVATION, position]
@@ -107,7 +104,7 @@ def strongest_rule(base: Arrays, group: int, position: int, row: np.ndarray) -> 
     return best
 
 
-@inner_kernel
+@hot_kernel
 def consequent(base: Arrays, slot: int, row: np.ndarray) -> float:
     """Return a rule's estimate that the row is of the rule's class."""
     parameters = base.consequents[slot]
@@ -128,13 +125,18 @@ def score_rows(
 ) -> None:
     """Fill ``out[:, row, column]`` with a score, a novelty and the best rule's position.
 
-    A score is the Takagi-Sugeno output in one-vs-rest, and otherwise a log activation.
+    `columns` places each class; rules are counted through the classes in that order. A score
+    is the Takagi-Sugeno output in one-vs-rest, and otherwise a log activation.
     """
     settings = base.settings[0]
     d = rows.shape[1] if settings.paper else max(base.totals[0].live_features, 1)
-    for index in range(len(rows)):
-        row = rows[index]
-        for group in range(1, base.totals[0].groups):
+    for group in range(1, len(columns) + 1):
+        column, rules_before = columns[group - 1], 0
+        for other in range(1, len(columns) + 1):
+            if columns[other - 1] < column:
+                rules_before += base.groups[other].size
+        for index in range(len(rows)):
+            row = rows[index]
             best = fire(base, group, row, firing, work)
             peak, nearest, total, output = firing[ACTIVATION, best], FAR, 0.0, 0.0
             for position in range(base.groups[group].size):
@@ -143,6 +145,6 @@ def score_rows(
                 total += activation
                 output += activation * consequent(base, base.members[group, position], row)
             score = output / total if settings.one_vs_rest else peak + math.log(total)
-            out[0, index, columns[group - 1]] = score
-            out[1, index, columns[group - 1]] = math.sqrt(nearest / d)
-            out[2, index, columns[group - 1]] = best
+            out[0, index, column] = score
+            out[1, index, column] = math.sqrt(nearest / d)
+            out[2, index, column] = rules_before + best

@@ -13,8 +13,11 @@ from tefd_bayes._shared.jit import kernel_with
 # These kernels allocate nothing, so they need not count references: with this many arrays,
 # counting would cost more than the arithmetic. Sums may be reordered so that they vectorise.
 _OPTIONS = {"_nrt": False, "fastmath": {"reassoc", "contract"}}
+_INNER = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 entry_kernel = kernel_with(**_OPTIONS)
-inner_kernel = kernel_with(**_OPTIONS, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inner_kernel = kernel_with(**_INNER)
+# Those that run for every row are compiled into their callers, to spare passing the arrays.
+hot_kernel = kernel_with(**_INNER, forceinline=True)
 # Each level of calls compiles all below it again, so the top levels are folded into one.
 inlined = kernel_with(**_OPTIONS, inline="always")
 
@@ -40,7 +43,7 @@ SETTINGS = _record(
 TOTALS = _record("rows groups rules next_id events live_features")
 GROUP = _record(
     "size clock positives negatives described",  # the clock counts rows learned
-    "credit independence weight",
+    "credit independence weight surprise",
 )
 RULE = _record(
     "id support last_used unfactored failed_trials",  # id 0 marks a free slot
@@ -65,7 +68,7 @@ class Arrays(NamedTuple):
     counts: np.ndarray  # (slots, 3)
     means: np.ndarray  # (slots, 3, d)
     covariances: np.ndarray  # (slots, 3, d, d), lower triangles
-    metrics: np.ndarray  # (slots, d, d): inverse Cholesky factor, or the paper's inverse covariance
+    metrics: np.ndarray  # (slots, d, d): inverse Cholesky factor; the paper's inverse covariance
     consequents: np.ndarray  # (slots, p + 2, p): RLS matrix, then coefficients, then their origin
 
 

@@ -22,6 +22,7 @@ from tefd_bayes.efs._layout import (
     WHOLE,
     Arrays,
     entry_kernel,
+    hot_kernel,
     inlined,
     inner_kernel,
 )
@@ -30,6 +31,7 @@ from tefd_bayes.efs._paper import merge_close_rules, update_paper_premise
 from tefd_bayes.efs._slots import add_rule, clear, copy_into, remove_rule
 
 STRAY_AGE = 500  # rows of its class after which a rule that found no company is dropped
+SURPRISE_DECAY, MAX_SURPRISE = 0.8, 2.5  # passed by four far rows in a row
 NEGLIGIBLE = 1e-12  # where a decaying number stops, short of the slow subnormal range
 SLOPES_FROM_SUPPORT = 8  # a linear consequent stays constant until its rule has a scale
 
@@ -74,7 +76,7 @@ def _open_group(base: Arrays, group: int) -> None:
         add_rule(base, group, base.members[BACKGROUND, position], np.int64(BORN))
 
 
-@inner_kernel
+@hot_kernel
 def _is_thinned_out(base: Arrays, group: int) -> bool:
     """Pass evenly spaced rows of the rest, at the rate that gives the wanted ratio so far."""
     state = base.groups[group]
@@ -88,7 +90,7 @@ def _is_thinned_out(base: Arrays, group: int) -> bool:
     return False
 
 
-@inner_kernel
+@hot_kernel
 def _describe_class(base: Arrays, group: int, row: np.ndarray) -> None:
     """Track the class's mean and variance, from which rules take their words."""
     profile, state = base.profiles[group], base.groups[group]
@@ -112,7 +114,6 @@ def _learn_row(base: Arrays, group: int, row: np.ndarray, target: float) -> bool
         return True
 
     best = fire(base, group, row, base.firing, base.work[0])
-    winner = base.members[group, best]
     nearest, horizon = math.inf, settings.memory / state.independence
     keep = 1.0 - 1.0 / horizon
     state.weight = keep * state.weight + 1.0
@@ -121,25 +122,32 @@ def _learn_row(base: Arrays, group: int, row: np.ndarray, target: float) -> bool
         rule.weight = max(keep * rule.weight, NEGLIGIBLE)
         nearest = min(nearest, base.firing[DISTANCE, position])
 
+    is_far = is_new = nearest > settings.vigilance**2
     if settings.paper:
-        is_new = nearest > settings.vigilance**2 and state.size < settings.max_rules
-    else:  # distances mean little until the class has shown its spread
-        is_new = nearest > settings.vigilance**2 and state.clock > settings.min_support
-        is_new = is_new and settings.max_rules > 1
+        is_new = is_far and state.size < settings.max_rules
+    elif state.clock <= settings.min_support or settings.max_rules == 1:
+        is_far = is_new = False  # distances mean little until the class has shown its spread
+    else:
+        state.surprise = max(SURPRISE_DECAY * state.surprise + is_far, NEGLIGIBLE)
+        youngest = base.rules[base.members[group, state.size - 1]]
+        if is_far and state.surprise > MAX_SURPRISE and youngest.support < settings.min_support:
+            # So many far rows are no outliers: the spread has grown, and one rule must learn it.
+            best, is_new = state.size - 1, False
     if is_new:
         if state.size >= settings.max_rules:
             make_room(base, group)
         _give_birth(base, group, row, target)
     else:
         _judge(base, group, best, row, target)
+        winner = base.members[group, best]
         rule = base.rules[winner]
         rule.support += 1
         rule.weight += 1.0
         rule.last_used = state.clock
         if settings.one_vs_rest:
-            total = 0.0
+            total = 0.0  # of the activations, in units of the winner's
             for activation in base.firing[ACTIVATION, : state.size]:
-                total += math.exp(activation - base.firing[ACTIVATION, best])
+                total += math.exp(min(activation - base.firing[ACTIVATION, best], 0.0))
             _fit_consequent(base, winner, row, target, 1.0 / total)
         if settings.paper:
             update_paper_premise(base, winner, row)
@@ -150,10 +158,10 @@ def _learn_row(base: Arrays, group: int, row: np.ndarray, target: float) -> bool
         _prune(base, group)
         if settings.paper:
             merge_close_rules(base, group)
-    return not is_new
+    return not is_far
 
 
-@inner_kernel
+@hot_kernel
 def _note_step(base: Arrays, group: int, row: np.ndarray, rate: float) -> None:
     profile = base.profiles[group]
     for j in range(len(row)):
@@ -181,7 +189,7 @@ def _give_birth(base: Arrays, group: int, row: np.ndarray, target: float) -> Non
         refresh(base, group, slot)
 
 
-@inner_kernel
+@hot_kernel
 def _judge(base: Arrays, group: int, best: int, row: np.ndarray, target: float) -> None:
     """Score the rule that would have decided this row, before it is learned."""
     settings, winner = base.settings[0], base.members[group, best]
@@ -199,7 +207,7 @@ def _judge(base: Arrays, group: int, best: int, row: np.ndarray, target: float) 
         base.rules[winner].confused += 0.5
 
 
-@inner_kernel
+@hot_kernel
 def _fit_consequent(base: Arrays, slot: int, row: np.ndarray, target: float, weight: float) -> None:
     """Take one step of recursive least squares, weighted by the normalised activation."""
     matrix, regressors, gain = base.consequents[slot], base.work[1], base.work[2]

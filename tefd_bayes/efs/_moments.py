@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tefd_bayes.efs._layout import SCRATCH, STEP, WHOLE, WITHIN, Arrays, inner_kernel
+from tefd_bayes.efs._layout import SCRATCH, STEP, WHOLE, WITHIN, Arrays, hot_kernel, inner_kernel
 
 PRIOR_ROWS_PER_FEATURE = 0.125  # the weight of the typical variance, in independent rows
 MIN_INDEPENDENCE = 0.02
@@ -14,7 +14,7 @@ JITTER = 1e-10  # outweighs the rounding in a covariance that is nearly singular
 TINY = 1e-200
 
 
-@inner_kernel
+@hot_kernel
 def absorb(base: Arrays, slot: int, part: int, row: np.ndarray, memory: float) -> None:
     """Add a row to running moments, which turn exponential once they hold `memory` rows."""
     count = min(base.counts[slot, part] + 1.0, memory)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from tefd_bayes.efs._layout import COEFFICIENTS, MERGED, WHOLE, Arrays, inner_kernel
+from tefd_bayes.efs._layout import COEFFICIENTS, MERGED, WHOLE, Arrays, hot_kernel, inner_kernel
 from tefd_bayes.efs._slots import remove_rule
 
 EPSILON = 1e-10
 
 
-@inner_kernel
+@hot_kernel
 def update_paper_premise(base: Arrays, slot: int, row: np.ndarray) -> None:
     """Move the winner towards a row that its support already counts, and update its metric."""
     centre, metric, offset = base.means[slot, WHOLE], base.metrics[slot], base.work[0]
@@ -20,7 +20,7 @@ def update_paper_premise(base: Arrays, slot: int, row: np.ndarray) -> None:
     rate = 1.0 / base.rules[slot].support
     for i in range(len(row)):
         step = rate * offset[i] / length
-        for j in range(len(row)):
+        for j in range(i + 1):
             metric[i, j] = (1.0 - rate) * metric[i, j] + step * offset[j]
 
 

@@ -221,8 +221,7 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(f"Expected {self.n_features_in_} columns, not shape {rows.shape}.")
         scores, novelties, positions = self._score(_inputs.kernel_rows(rows))
         each, best = np.arange(len(rows)), scores.argmax(axis=1)
-        sizes = self._rule_counts()
-        rule = (sizes.cumsum() - sizes)[best] + positions[each, best].astype(int)
+        rule = positions[each, best].astype(int)
         return Assessment(best, self._probabilities(scores), novelties[each, best], rule)
 
     def rules(
@@ -262,7 +261,7 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
     @property
     def n_rules_(self) -> int:
         """The number of rules, over all classes."""
-        return int(self._rule_counts().sum())
+        return int(self._base.arrays.groups["size"][1:].sum())
 
     def to_state(self) -> State:
         """Return all that is needed to predict and to go on learning, as JSON values and arrays."""
@@ -354,11 +353,6 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
         scores.fill(-np.inf)
         self._base.score(rows, self._columns, scores)
         return scores
-
-    def _rule_counts(self) -> np.ndarray:
-        sizes = np.zeros(len(self.classes_), dtype=int)
-        sizes[self._columns] = self._base.arrays.groups["size"][1 : len(self._columns) + 1]
-        return sizes
 
     def _probabilities(self, scores: np.ndarray) -> np.ndarray:
         n_varying = self._base.arrays.totals["live_features"][0]

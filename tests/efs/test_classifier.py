@@ -130,6 +130,15 @@ def test_an_outlier_neither_blurs_a_rule_nor_stays():
     np.testing.assert_allclose([rule.spread for rule in model.rules()], 1, atol=0.1)
 
 
+def test_a_sensor_that_thaws_is_learned():
+    centres = {"a": [0, 0], "b": [0, 5]}
+    frozen, labels = blobs(centres, 1000)
+    frozen[:, 0] *= 1e-9
+    model = EvolvingFuzzyClassifier().fit(frozen, labels).partial_fit(*blobs(centres, 600, seed=1))
+    assert model.score(*blobs(centres, seed=2)) > 0.97
+    assert model.n_rules_ <= 6
+
+
 def test_a_feature_that_is_constant_within_classes_decides():
     rows, labels = blobs({"open": [0, 0, 0], "shut": [0, 0, 0]})
     rows[:, 0], rows[:, 1] = labels == "open", 7.7
