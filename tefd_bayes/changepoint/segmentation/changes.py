@@ -1,0 +1,204 @@
+"""What each change is: its posterior, its kind, and the sensors that share it."""
+
+import bisect
+import math
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from tefd_bayes._shared.credible import credible_set
+from tefd_bayes.changepoint.segmentation.search import (
+    MIN_LENGTH,
+    Moments,
+    fit_line,
+    moments,
+    onset_costs,
+)
+from tefd_bayes.changepoint.segmentation.sensor import SensorFit
+
+Kind = Literal["level", "slope", "spread"]
+
+
+class Regime(NamedTuple):
+    """A sensor on one side of a change, in its own units.
+
+    Attributes
+    ----------
+    level : float
+        The value of the segment's line at the onset.
+    slope : float
+        Per row; zero where the segment is best taken as flat.
+    spread : float
+        The standard deviation about the line.
+    """
+
+    level: float
+    slope: float
+    spread: float
+
+
+@dataclass(frozen=True)
+class Shift:
+    """What one sensor did at a change.
+
+    Attributes
+    ----------
+    sensor : hashable
+        The column's name, or its number in an array.
+    onset : int
+        The onset in this sensor alone.
+    kind : {"level", "slope", "spread"}
+        What changed most.
+    before, after : Regime
+    log_odds : float
+        Of this change against none between its neighbours.
+    """
+
+    sensor: Hashable
+    onset: int
+    kind: Kind
+    before: Regime
+    after: Regime
+    log_odds: float
+
+    @property
+    def p_change(self) -> float:
+        """The probability of this change, given its neighbours."""
+        return (1 + math.tanh(self.log_odds / 2)) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """One change, with the posterior of its onset given the changes on either side.
+
+    Attributes
+    ----------
+    onset : int
+        The first position of the new regime: the posterior's median.
+    shifts : tuple of Shift
+        The sensors that changed, strongest evidence first. `p_change`, `kind`, `before` and `after`
+        are those of the first.
+    positions, pmf : ndarray
+        The plausible onsets, and the probability of each.
+
+    Examples
+    --------
+    >>> import tefd_bayes as tb
+    >>> (change,) = tb.segment([2.0] * 20 + [5.0] * 20).changes
+    >>> change.onset, change.kind, change.before.level, change.after.level
+    (20, 'level', 2.0, 5.0)
+    >>> change.p_change, change.credible_set(0.9)
+    (1.0, array([20]))
+    """
+
+    onset: int
+    shifts: tuple[Shift, ...]
+    positions: np.ndarray = field(repr=False)
+    pmf: np.ndarray = field(repr=False)
+
+    @property
+    def p_change(self) -> float:
+        """The probability of this change, given its neighbours."""
+        return self.shifts[0].p_change
+
+    @property
+    def kind(self) -> Kind:
+        """What changed most: "level", "slope" or "spread"."""
+        return self.shifts[0].kind
+
+    @property
+    def before(self) -> Regime:
+        """The level, slope and spread up to the onset."""
+        return self.shifts[0].before
+
+    @property
+    def after(self) -> Regime:
+        """The level, slope and spread from the onset on."""
+        return self.shifts[0].after
+
+    def credible_set(self, probability: float = 0.9) -> np.ndarray:
+        """Return the fewest positions that hold the onset with this probability, in order."""
+        return self.positions[credible_set(self.pmf, probability)]
+
+
+def regime(fit: SensorFit, start: int, stop: int, time: float) -> Regime:
+    """Describe the segment of samples start..stop-1, with its level at `time`."""
+    plain = moments(fit.times, fit.values, start, stop, 0.0)
+    count, mean_time, mean, tt, ty, yy = plain
+    sloped = fit_line(_moments(fit, start, stop), fit.model)[1] != 0
+    slope = ty / tt if sloped else 0.0
+    return Regime(
+        level=float(fit.centre + fit.scale * (mean + slope * (time - mean_time))),
+        slope=float(fit.scale * slope),
+        spread=float(fit.scale * math.sqrt(max(yy - slope * ty, 0.0) / (count - 1 - sloped))),
+    )
+
+
+def _moments(fit: SensorFit, start: int, stop: int) -> Moments:
+    return moments(fit.times, fit.values, start, stop, fit.model.roughness)
+
+
+def describe(fit: SensorFit, sensor: Hashable) -> list[Change]:
+    """Return the changes of one sensor."""
+    return [
+        _describe_one(fit, sensor, *fit.bounds[j : j + 3].tolist())
+        for j in range(len(fit.bounds) - 2)
+    ]
+
+
+def _describe_one(fit: SensorFit, sensor: Hashable, start: int, cut: int, stop: int) -> Change:
+    model, onset = fit.model, int(fit.times[cut])
+    first, costs = onset_costs(fit.times, fit.values, start, cut, stop, model)
+    weights = np.exp((costs.min() - costs) / 2)
+    unbroken = fit_line(_moments(fit, start, stop), model)[0]
+    log_odds = (unbroken - costs.min() - model.change_penalty) / 2 + math.log(weights.sum())
+
+    # The saving splits into what a second line gives, and what a second variance adds to that.
+    sides = [(start, cut), (cut, stop)]
+    counts = np.array([cut - start, stop - cut])
+    variances = np.array([fit_line(_moments(fit, *side), model)[2] for side in sides])
+    variances += model.wander
+    pooled = np.average(variances, weights=counts)
+    by_spread = model.weight * (counts @ np.log(pooled / variances))
+    by_line = unbroken - costs[cut - first] - by_spread
+
+    before, after = (regime(fit, *side, onset) for side in sides)
+    shorter = min(onset - fit.times[start], fit.times[stop - 1] + 1 - onset)
+    kind: Kind = "level"
+    if by_spread > by_line:
+        kind = "spread"
+    elif abs(after.slope - before.slope) * shorter / 3 > abs(after.level - before.level):
+        kind = "slope"
+    shift = Shift(sensor, onset, kind, before, after, float(log_odds))
+    positions = fit.times[first : first + len(costs)].astype(np.int64)
+    return Change(onset, (shift,), positions, weights / weights.sum())
+
+
+def combine(changes: Iterable[Change]) -> list[Change]:
+    """Join the changes of different sensors whose onsets agree, and put them in time order.
+
+    A joint change keeps the sharpest posterior. Multiplying them would count the noise that
+    sensors share as evidence many times over.
+    """
+    onsets: list[int] = []
+    joint: dict[int, Change] = {}
+    for change in sorted(changes, key=lambda change: (-round(change.pmf.max(), 3), change.onset)):
+        (shift,) = change.shifts
+        plausible = change.credible_set(0.99)
+        first = bisect.bisect_right(onsets, min(plausible[0], change.onset) - MIN_LENGTH)
+        stop = bisect.bisect_left(onsets, max(plausible[-1], change.onset) + MIN_LENGTH)
+        free = [
+            onset
+            for onset in onsets[first:stop]
+            if onset == change.onset or all(s.sensor != shift.sensor for s in joint[onset].shifts)
+        ]
+        if free:
+            nearest = min(free, key=lambda onset: abs(onset - change.onset))
+            shifts = sorted((*joint[nearest].shifts, shift), key=lambda s: -s.log_odds)
+            joint[nearest] = replace(joint[nearest], shifts=tuple(shifts))
+        else:
+            bisect.insort(onsets, change.onset)
+            joint[change.onset] = change
+    return [joint[onset] for onset in onsets]

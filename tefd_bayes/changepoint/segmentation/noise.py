@@ -1,0 +1,116 @@
+"""What the noise is like: guessed from differences before a search, and from residuals after it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+_SAMPLE = 10_000  # differences that are enough for a scale
+_VIEW = 1000  # samples against whose variance a turn must stand out
+_ROUND_OFF = 1e-24  # a variance that is arithmetic's own, in a series that spans 1
+
+
+class Dependence(NamedTuple):
+    """How far residuals are from white Gaussian noise, which has the defaults."""
+
+    inflation: float = 1.0  # of the variance of a long mean
+    tails: float = 1.0  # the same for a mean of squares
+    correlation: float = 0.0  # at lag one
+
+
+def differences(values: np.ndarray, lag: int = 1, order: int = 1) -> np.ndarray:
+    """Return the first or second differences at a lag; of a long series, an even sample."""
+    count = len(values) - order * lag
+    at = np.arange(min(count, _SAMPLE))
+    if count > _SAMPLE:  # the golden ratio keeps in step with no period
+        at = (at * 0.6180339887498949 % 1 * count).astype(np.int64)
+    steps = values[at + lag] - values[at]
+    return steps if order == 1 else values[at + 2 * lag] - values[at + lag] - steps
+
+
+def quiet_variance(values: np.ndarray) -> float:
+    """Return the variance of white noise with the same typical step, or that of rounding."""
+    steps = differences(values)
+    variance = np.median(np.abs(steps - np.median(steps))) ** 2 / 0.91
+    moves = np.abs(steps[steps**2 > _ROUND_OFF])
+    # A few moves on a flat line are changes, and say nothing of the instrument's resolution.
+    resolution = moves.min() if len(moves) > max(2, len(steps) / 20) else 0.0
+    return float(max(variance, resolution**2 / 12, _ROUND_OFF))
+
+
+def slow_variance(values: np.ndarray) -> float:
+    """Return a generous guess at what autocorrelation adds to the noise's long-run variance.
+
+    In white noise, differences have the same variance at every lag; in AR(1) noise that at lag two
+    is 1 + rho times that at lag one. Trimming hides the steps from this comparison, and second
+    differences hide the slopes. A random walk or a smooth curve gives infinity.
+    """
+    doubt = len(values) ** -0.5
+    white = _trimmed_variance(differences(values)) / 2
+    rho = _trimmed_variance(differences(values, 2)) / 2 / white - 1 + doubt
+    if len(values) > 16:
+        near, far = (_trimmed_variance(differences(values, lag, 2)) for lag in (1, 4))
+        if far / near - 1 + 4 * doubt < rho:
+            white, rho = near / 6, far / near - 1 + 4 * doubt
+    return np.inf if rho >= 1 else max(white * ((1 + rho) / (1 - rho) ** 2 - 1), 0.0)
+
+
+def _trimmed_variance(steps: np.ndarray) -> float:
+    squares = np.sort((steps - np.median(steps)) ** 2)
+    kept = squares[: len(squares) * 9 // 10]
+    return float(kept.mean() / 0.623 + _ROUND_OFF)  # what is left of a Gaussian's variance
+
+
+def prominence(values: np.ndarray) -> tuple[float, float]:
+    """Return the most slow variance, and the most inflation, to charge to a wandering series.
+
+    A series that hardly ever returns to its mean could pass off any change as noise. These limits
+    let through the turns that dominate its plot.
+    """
+    view = min(len(values), _VIEW)
+    starts = np.linspace(0, len(values) - view, min(-(-len(values) // view), 100)).astype(int)
+    variance = values[starts[:, None] + np.arange(view)].var(axis=1).mean() + _ROUND_OFF
+    # n (1 - rho), as in a unit-root test: about 5 in a random walk of any length.
+    returns = len(values) * np.mean(differences(values) ** 2) / (2 * variance)
+    return float(variance * np.sqrt(view) / 90), float(max(1.0, (returns / 4) ** 2))
+
+
+def dependence(residuals: np.ndarray, bounds: np.ndarray) -> Dependence:
+    """Measure the standardised residuals of the segments between `bounds`."""
+    variance = residuals @ residuals / len(residuals)
+    if variance < 1e-6:
+        return Dependence()
+    rho = min(max(_correlation(residuals), 0.0), 0.99)
+    drift = _drift_variance(residuals, len(bounds) - 1)
+    inflation = max((1 + rho) / (1 - rho), drift / variance)
+
+    tails = _tails(residuals)
+    if inflation > tails * 1.05:  # held values and sawteeth look Gaussian, but their steps do not
+        innovations = residuals[1:] - rho * residuals[:-1]
+        transitions = bounds[1:-1, None] + np.arange(-3, 2)
+        tails = max(tails, min(inflation, _tails(np.delete(innovations, transitions.ravel()))))
+    return Dependence(float(inflation), tails, rho)
+
+
+def _drift_variance(residuals: np.ndarray, segments: int) -> float:
+    """Return the long-run variance of slow drift, which shows only in the means of blocks."""
+    means, block, largest = residuals, 1, 0.0
+    while len(means) >= 32 * segments:
+        whole = len(means) // 4 * 4
+        means, block = means[:whole].reshape(-1, 4) @ np.full(4, 0.25), 4 * block
+        # Fitting a segment takes this much from the correlation, and choosing it twice as much.
+        bias = segments / len(means)
+        rho = min(_correlation(means) + 3 * bias, 0.95)
+        # Where many steps are found, some are missed, and those leave a little correlation too.
+        if rho > max(2 / np.sqrt(len(means)), bias + 0.07 * np.log(segments)):
+            largest = max(largest, block * (means @ means / len(means)) * (1 + rho) / (1 - rho))
+    return largest
+
+
+def _correlation(centred: np.ndarray) -> float:
+    return float(centred[1:] @ centred[:-1] / (centred @ centred + _ROUND_OFF))
+
+
+def _tails(centred: np.ndarray) -> float:
+    squares = centred * centred
+    kurtosis = len(squares) * (squares @ squares) / (squares.sum() ** 2 + _ROUND_OFF)
+    return float(max(1.0, (kurtosis - 1) / 2))

@@ -1,0 +1,175 @@
+"""``tefd changes``: when each sensor's level, slope or spread changed."""
+
+import json
+from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tefd_bayes._shared.errors import InputError
+from tefd_bayes.cli._reading import INPUT_FILE, load_runs, reading_options
+
+if TYPE_CHECKING:
+    from tefd_bayes.changepoint.segmentation import Segmentation, Shift
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+@click.command()
+@click.argument("file", type=INPUT_FILE)
+@click.option("--sensor", "sensors", metavar="NAME", multiple=True, help="Only this sensor.")
+@click.option("--run", "run_name", metavar="NAME", help="Only this run of a file that has several.")
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Draw the changes in this .png, .svg or .pdf file.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print every detail as JSON.")
+@reading_options
+def changes(
+    file: str,
+    sensors: tuple[str, ...],
+    run_name: str | None,
+    plot: Path | None,
+    as_json: bool,
+    reading: dict[str, Any],
+) -> None:
+    """Find when each sensor's level, slope or spread changed.
+
+    FILE is an export as it is, or - for standard input. It needs no model and no tuning. Rows count
+    from 0, and an onset is the first row of the new regime.
+    """
+    if plot and plot.suffix.lower() not in _PICTURES:
+        raise InputError(f"--plot needs a .png, .svg or .pdf file, not {plot.name!r}")
+
+    from tefd_bayes.changepoint import segment
+    from tefd_bayes.io import reading_info
+    from tefd_bayes.report.terminal import heading
+
+    tables = {run.name: run.table for run in load_runs(file, reading)}
+    run_names = _choose("run", [] if run_name is None else [run_name], list(tables))
+    if plot and len(run_names) > 1:
+        raise InputError(f"--plot draws one run: choose it with --run, such as {run_names[0]!r}")
+
+    records, pages = [], []
+    for name in run_names:
+        table = tables[name]
+        where = f"run {name}: " * (len(tables) > 1)
+        try:
+            result = segment(table[_choose("sensor", sensors, list(table.columns))])
+        except InputError as error:
+            raise InputError(f"{where}{error}") from error
+        _print_notes(result, where)
+        if as_json:
+            records += [{"run": name, **record} for record in _records(result)]
+        else:
+            pages.append(heading(where + _headline(result)))
+            if result.changes:
+                pages.append(_table(result, reading_info(table).units))
+    if as_json:
+        click.echo(json.dumps({"changes": records}, indent=2, allow_nan=False))
+    else:
+        click.echo("\n\n".join(pages))
+    if plot:
+        _save_plot(result, plot)
+
+
+def _choose(noun: str, wanted: Sequence[str], names: list[str]) -> list[str]:
+    for name in wanted:
+        if name not in names:
+            (closest,) = get_close_matches(name, names, n=1, cutoff=0)
+            raise InputError(f"there is no {noun} named {name!r}; the closest is {closest!r}")
+    return list(dict.fromkeys(wanted)) or names
+
+
+def _print_notes(result: "Segmentation", where: str) -> None:
+    from tefd_bayes.report.words import and_list, printable
+
+    for names, note in (
+        (result.skipped, "too few valid readings to look for changes in {}"),
+        (result.wandering, "no steady level in {}: the largest turns listed may be mere drift"),
+    ):
+        if names:
+            listed = and_list([str(name) for name in names])
+            click.echo(printable(f"note: {where}{note.format(listed)}"), err=True)
+
+
+def _headline(result: "Segmentation") -> str:
+    count, sensors = len(result.changes), result.data.shape[1] - len(result.skipped)
+    found = f"{count:,} change{'s' * (count > 1)}" if count else "No change"
+    return f"{found} in {len(result.data):,} rows of {sensors:,} sensor{'s' * (sensors > 1)}"
+
+
+def _table(result: "Segmentation", units: dict[str, str]) -> str:
+    from tefd_bayes.report.terminal import table
+    from tefd_bayes.report.words import Clock, numbers
+
+    clock = Clock(result.data.index)
+
+    def cells(shift: "Shift") -> list[str]:
+        before, after = (getattr(side, shift.kind) for side in (shift.before, shift.after))
+        unit = units.get(str(shift.sensor), "") + " per row" * (shift.kind == "slope")
+        chance = ">0.99" if shift.p_change > 0.99 else f"{shift.p_change:.2f}"
+        chance = "wanders" if shift.sensor in result.wandering else chance
+        return [str(shift.sensor), shift.kind, *numbers(before, after), unit.strip(), chance]
+
+    rows = []
+    for change in result.changes:
+        credible = [change.onset, *change.credible_set(0.9)]
+        when = [
+            "" if clock.times is None else str(change.onset),
+            clock.at(change.onset),
+            clock.between(min(credible), max(credible), beside=change.onset),
+        ]
+        rows.append([*when, *cells(change.shifts[0])])
+        rows += [["", "", "", *cells(shift)] for shift in change.shifts[1:]]
+    header = ["row", "onset", "90% within", "sensor", "kind", "before", "after", "unit", "p"]
+    return table(header, rows, right={"row", "before", "after", "p"})
+
+
+def _records(result: "Segmentation") -> list[dict[str, Any]]:
+    import pandas as pd
+
+    from tefd_bayes.report.records import plain
+
+    index = result.data.index
+    timed = isinstance(index, pd.DatetimeIndex)
+    return [
+        plain(
+            {
+                "onset": change.onset,
+                "onset_time": index[change.onset].isoformat() if timed else None,
+                "credible_set": change.credible_set(0.9),
+                "p_change": change.p_change,
+                "kind": change.kind,
+                "sensors": [
+                    {
+                        "sensor": shift.sensor,
+                        "onset": shift.onset,
+                        "kind": shift.kind,
+                        "p_change": shift.p_change,
+                        "wanders": shift.sensor in result.wandering,
+                        "before": shift.before._asdict(),
+                        "after": shift.after._asdict(),
+                    }
+                    for shift in change.shifts
+                ],
+            }
+        )
+        for change in result.changes
+    ]
+
+
+def _save_plot(result: "Segmentation", path: Path) -> None:
+    import matplotlib.pyplot as plt
+
+    from tefd_bayes._shared.files import atomic_write
+
+    plt.switch_backend("agg")
+    figure = result.plot()
+    with atomic_write(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=120)
+    plt.close(figure)
+    click.echo(f"Wrote {path}", err=True)
