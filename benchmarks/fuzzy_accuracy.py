@@ -1,18 +1,26 @@
-"""Prequential accuracy of the evolving fuzzy classifier, beside River's Hoeffding tree.
+"""Accuracy of the evolving fuzzy classifier on streams, and on Tennessee Eastman.
 
     pip install river
-    python benchmarks/fuzzy_accuracy.py
+    TEFD_DATA=folder python benchmarks/fuzzy_accuracy.py
 
-Each row is predicted, then learned. Both learners have default settings and unscaled input. The
-streams come with River: three real ones in full, and 10,000 rows of each generator.
+Streams: each row is predicted, then learned, beside River's Hoeffding tree. Both have default
+settings and unscaled input. The streams come with River: three data sets in full, and 10,000 rows
+of each generator.
+
+Tennessee Eastman: the 52 raw sensors of the normal files and the paper's ten faults, learned one
+file after another; then the faulty rows of the test files. The folder holds tep-braatz/.
 """
 
-import sys
+import os
 from importlib.util import find_spec
 
 import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from tefd_bayes import EvolvingFuzzyClassifier
+from tefd_bayes.datasets import ON_OFF_FAULTS, fault_label, load_tep
 
 N_ROWS = 10_000
 
@@ -43,10 +51,7 @@ def prequential_accuracy(model, stream):
     return right / len(stream)
 
 
-def main():
-    if not find_spec("river"):
-        print("Skipped: River is not installed.")
-        sys.exit()
+def compare_on_streams():
     from river.tree import HoeffdingTreeClassifier
 
     print("| stream | features | classes | fuzzy | rules | Hoeffding tree |\n|---|" + "--:|" * 5)
@@ -61,5 +66,31 @@ def main():
     print(f"| mean | | | {ours:.3f} | | {theirs:.3f} |")
 
 
+def compare_on_plant():
+    data, faults = load_tep(), [fault_label(number) for number in ON_OFF_FAULTS]
+    train, test = data.train.only("normal", *faults), data.test.only(*faults)
+    batch_models = {
+        "LDA, Ledoit-Wolf": LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto"),
+        "QDA, reg_param=0.01": QuadraticDiscriminantAnalysis(reg_param=0.01),
+        "QDA, reg_param=0.1": QuadraticDiscriminantAnalysis(reg_param=0.1),
+    }
+    models = {"fuzzy, one pass": EvolvingFuzzyClassifier()}
+    models |= {name: make_pipeline(StandardScaler(), model) for name, model in batch_models.items()}
+    print("\n| classifier | mean recall | pre-fault rows flagged |\n|---|--:|--:|")
+    for name, model in models.items():
+        model.fit(np.vstack(train.tables), np.concatenate(train.labels))
+        answers = [(run, model.predict(run.table.to_numpy())) for run in test]
+        recall = np.mean([np.mean(said[run.onset :] == run.fault) for run, said in answers])
+        flagged = np.mean([np.mean(said[: run.onset] != "normal") for run, said in answers])
+        print(f"| {name} | {recall:.3f} | {flagged:.1%} |")
+
+
 if __name__ == "__main__":
-    main()
+    if find_spec("river"):
+        compare_on_streams()
+    else:
+        print("Skipped the streams: River is not installed.")
+    if "TEFD_DATA" in os.environ:
+        compare_on_plant()
+    else:
+        print("\nSkipped Tennessee Eastman: TEFD_DATA is not set.")

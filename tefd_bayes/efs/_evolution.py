@@ -6,6 +6,7 @@ import numpy as np
 
 from tefd_bayes.efs._inference import FAR, consequent, squared_distance
 from tefd_bayes.efs._layout import (
+    GRAIN,
     LEFT,
     MERGED,
     PRUNED,
@@ -91,16 +92,25 @@ def _end_trial(base: Arrays, slot: int) -> None:
 
 
 @inner_kernel
-def _gain(
-    base: Arrays, one: int, one_part: int, two: int, two_part: int, share: float, shrink: float
-) -> float:
+def _set_blur(base: Arrays, group: int, count: float) -> None:
+    """Choose what `_gain` adds to each variance, for moments of `count` rows.
+
+    Blurring by the grain keeps a switch or a counter from looking like a cluster for each value.
+    """
+    shrink = shrinkage(base, group, count)
+    for j in range(len(base.typical)):
+        base.work[2, j] = shrink * base.typical[j] + base.profiles[group, GRAIN, j]
+
+
+@inner_kernel
+def _gain(base: Arrays, one: int, one_part: int, two: int, two_part: int, share: float) -> float:
     """Return what two sets of moments gain over their blend, which stays in the scratch slot."""
-    scratch, whole = np.int64(SCRATCH), np.int64(WHOLE)
-    apart = (1 - share) * (log_volume(base, one, one_part, 1.0, shrink) - math.log(1 - share))
-    apart += share * (log_volume(base, two, two_part, 1.0, shrink) - math.log(share))
+    scratch, whole, blur = np.int64(SCRATCH), np.int64(WHOLE), base.work[2]
+    apart = (1 - share) * (log_volume(base, one, one_part, 1.0, blur) - math.log(1 - share))
+    apart += share * (log_volume(base, two, two_part, 1.0, blur) - math.log(share))
     blend(base, scratch, whole, one, one_part, 1.0)
     blend(base, scratch, whole, two, two_part, share)
-    return log_volume(base, scratch, whole, 1.0, shrink) - apart
+    return log_volume(base, scratch, whole, 1.0, blur) - apart
 
 
 @inner_kernel
@@ -118,12 +128,13 @@ def _try_split(base: Arrays, group: int, slot: int) -> bool:
     share = counts[RIGHT] / count
     if base.groups[group].size >= base.settings[0].max_rules or not 0.1 < share < 0.9:
         return False
-    shrink, chance = shrinkage(base, group, count), _chance_gain(base, group, count)
+    _set_blur(base, group, count)
+    chance = _chance_gain(base, group, count)
     needed = SPLIT_GAIN_IF_CONFUSED if rule.confused > CONFUSED_SHARE * count else SPLIT_GAIN
-    if _gain(base, slot, left, slot, right, share, shrink) < needed + 2 * chance:
+    if _gain(base, slot, left, slot, right, share) < needed + 2 * chance:
         return False
     # The halves know only the latest rows: they must not replace a rule that knows more.
-    if _gain(base, np.int64(SCRATCH), whole, slot, whole, 0.5, shrink) > SAME_ROWS_GAIN + chance:
+    if _gain(base, np.int64(SCRATCH), whole, slot, whole, 0.5) > SAME_ROWS_GAIN + chance:
         return False
     twin = add_rule(base, group, slot, np.int64(SPLIT))
     base.rules[twin].support = max(int(share * rule.support), 1)
@@ -160,8 +171,8 @@ def _try_merge(base: Arrays, group: int, slot: int) -> None:
         return
     count = base.counts[slot, WHOLE] + base.counts[other, WHOLE]
     share = base.counts[other, WHOLE] / count
-    shrink = shrinkage(base, group, min(share, 1 - share) * count)
-    gain = _gain(base, slot, whole, other, whole, share, shrink)
+    _set_blur(base, group, min(share, 1 - share) * count)
+    gain = _gain(base, slot, whole, other, whole, share)
     evenness = 4 * share * (1 - share)
     if gain < MERGE_GAIN * evenness + _chance_gain(base, group, count) / 2:
         if share > 0.5:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from tefd_bayes._shared.errors import InputError
 
+MAX_CLASSES = 1000
 LARGEST = 1e100  # squares of sums of anything smaller are finite
 
 Row = Mapping[Any, float] | pd.Series | Sequence[float] | np.ndarray
@@ -49,6 +50,8 @@ def single_row(row: Any, keys: list[Any] | None, n_features: int) -> np.ndarray:
 def sorted_classes(labels: Iterable[Any]) -> np.ndarray:
     """Return the distinct labels in order, as `classes_` holds them."""
     distinct = set(labels)
+    if len(distinct) > MAX_CLASSES:
+        raise InputError(f"There are {len(distinct):,} classes; the limit is {MAX_CLASSES:,}.")
     if all(isinstance(label, str) for label in distinct):
         return np.array(sorted(distinct), dtype=object)
     if all(isinstance(label, int | float | np.number | np.bool) for label in distinct) and all(

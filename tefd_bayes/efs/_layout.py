@@ -63,7 +63,7 @@ class Arrays(NamedTuple):
     firing: np.ndarray  # (2, max_rules): the last group's response to the last row
     groups: np.ndarray  # (groups,) of GROUP
     members: np.ndarray  # (groups, max_rules) slots, oldest rule first
-    profiles: np.ndarray  # (groups, 5, d), indexed by the names below
+    profiles: np.ndarray  # (groups, PROFILE_LENGTH, d), indexed by the names below
     rules: np.ndarray  # (slots,) of RULE
     counts: np.ndarray  # (slots, 3)
     means: np.ndarray  # (slots, 3, d)
@@ -73,7 +73,8 @@ class Arrays(NamedTuple):
 
 
 # Of each class: its mean and variance. Of each group: the variance within its rules, its last
-# row, and half the mean squared step from row to row.
-MEAN, VARIANCE, WITHIN, PREVIOUS, STEP = range(5)
+# row, half the mean squared step from row to row, and the square of half the smallest step.
+PROFILE_LENGTH = 6
+MEAN, VARIANCE, WITHIN, PREVIOUS, STEP, GRAIN = range(PROFILE_LENGTH)
 DISTANCE, ACTIVATION = range(2)  # squared, and logarithmic
 COEFFICIENTS, ORIGIN = -2, -1

@@ -12,6 +12,7 @@ from tefd_bayes.efs._layout import (
     BORN,
     COEFFICIENTS,
     DISTANCE,
+    GRAIN,
     MEAN,
     ORIGIN,
     PREVIOUS,
@@ -165,7 +166,10 @@ def _learn_row(base: Arrays, group: int, row: np.ndarray, target: float) -> bool
 def _note_step(base: Arrays, group: int, row: np.ndarray, rate: float) -> None:
     profile = base.profiles[group]
     for j in range(len(row)):
-        profile[STEP, j] += rate * ((row[j] - profile[PREVIOUS, j]) ** 2 / 2 - profile[STEP, j])
+        squared = (row[j] - profile[PREVIOUS, j]) ** 2
+        profile[STEP, j] += rate * (squared / 2 - profile[STEP, j])
+        if squared > 0.0 and (profile[GRAIN, j] == 0.0 or squared / 4 < profile[GRAIN, j]):
+            profile[GRAIN, j] = squared / 4
         profile[PREVIOUS, j] = row[j]
 
 
@@ -195,6 +199,8 @@ def _judge(base: Arrays, group: int, best: int, row: np.ndarray, target: float) 
     settings, winner = base.settings[0], base.members[group, best]
     if settings.one_vs_rest:
         decider, right = winner, (consequent(base, winner, row) >= 0.5) == (target == 1.0)
+    elif base.groups[group].clock <= settings.min_support:
+        return  # no rule is to blame for the first rows of a class that nobody knew
     else:
         decider = strongest_rule(base, group, best, row)
         right = decider == winner

@@ -4,7 +4,16 @@ import math
 
 import numpy as np
 
-from tefd_bayes.efs._layout import SCRATCH, STEP, WHOLE, WITHIN, Arrays, hot_kernel, inner_kernel
+from tefd_bayes.efs._layout import (
+    GRAIN,
+    SCRATCH,
+    STEP,
+    WHOLE,
+    WITHIN,
+    Arrays,
+    hot_kernel,
+    inner_kernel,
+)
 
 PRIOR_ROWS_PER_FEATURE = 0.125  # the weight of the typical variance, in independent rows
 MIN_INDEPENDENCE = 0.02
@@ -53,15 +62,15 @@ def shrinkage(base: Arrays, group: int, count: float) -> float:
 
 
 @inner_kernel
-def log_volume(base: Arrays, slot: int, part: int, keep: float, shrink: float) -> float:
-    """Factor ``keep * covariance + shrink * typical``; return half its log determinant.
+def log_volume(base: Arrays, slot: int, part: int, keep: float, added: np.ndarray) -> float:
+    """Factor ``keep * covariance + diag(added)``; return half its log determinant.
 
-    The Cholesky factor is left in the scratch slot. A feature that has never varied has no scale
-    yet, and is left out.
+    The Cholesky factor is left in the scratch slot. A feature to which nothing is added has
+    never varied, so it has no scale yet, and is left out.
     """
     factor, covariance, total = base.metrics[SCRATCH], base.covariances[slot, part], 0.0
     for i in range(len(factor)):
-        floor = shrink * base.typical[i]
+        floor = added[i]
         for j in range(i + 1):
             value = keep * covariance[i, j]
             for k in range(j):
@@ -81,7 +90,9 @@ def factor_rule(base: Arrays, group: int, slot: int) -> None:
     """Bring a rule's metric up to date with its covariance."""
     rule, factor, inverse = base.rules[slot], base.metrics[SCRATCH], base.metrics[slot]
     shrink = shrinkage(base, group, base.counts[slot, WHOLE])
-    rule.log_height = -log_volume(base, slot, np.int64(WHOLE), 1.0 - shrink, shrink)
+    for j in range(len(factor)):
+        base.work[2, j] = shrink * base.typical[j]
+    rule.log_height = -log_volume(base, slot, np.int64(WHOLE), 1.0 - shrink, base.work[2])
     rule.unfactored = 0
     for i in range(len(factor)):
         for j in range(i):
@@ -130,6 +141,7 @@ def _measure_group(base: Arrays, group: int) -> None:
             correlation = max(1.0 - profile[STEP, j] / profile[WITHIN, j], 0.0)
             worth += (1.0 - correlation**2) / (1.0 + correlation**2)
             varied += 1
+            profile[WITHIN, j] = max(profile[WITHIN, j], profile[GRAIN, j])
     base.groups[group].independence = max(worth / varied, MIN_INDEPENDENCE) if varied else 1.0
 
 
@@ -137,17 +149,19 @@ def _measure_group(base: Arrays, group: int) -> None:
 def _typical_variance(base: Arrays, j: int) -> float:
     """Average a feature's variance within rules over the classes, taming the wildest."""
     n_groups, profiles = base.totals[0].groups, base.profiles
-    median = 0.0
+    too_low, median = 0.0, math.inf
     for group in range(n_groups):  # the lower median of those that vary, weighted by evidence
         variance, balance = profiles[group, WITHIN, j], 0.0
-        if variance > 0.0 and (median == 0.0 or variance < median):
+        if too_low < variance < median:
             for other in range(n_groups):
                 if profiles[other, WITHIN, j] > 0.0:
                     say = min(base.groups[other].clock - 1, 50)
                     balance += say if profiles[other, WITHIN, j] <= variance else -say
             if balance >= 0.0:
                 median = variance
-    if median == 0.0:
+            else:
+                too_low = variance
+    if median == math.inf:
         return _variance_between_rules(base, j)
     total, says = 0.0, 0
     for group in range(n_groups):

@@ -34,7 +34,7 @@ class RuleBase:
             firing=np.zeros((2, int(settings["max_rules"]))),
             groups=np.zeros(1, layout.GROUP),
             members=np.zeros((1, int(settings["max_rules"])), np.int64),
-            profiles=np.zeros((1, 5, d)),
+            profiles=np.zeros((1, layout.PROFILE_LENGTH, d)),
             rules=np.zeros(1, layout.RULE),
             counts=np.zeros((1, 3)),
             means=np.zeros((1, 3, d)),

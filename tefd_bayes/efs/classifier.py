@@ -47,7 +47,7 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
     """Takagi-Sugeno rules that are born, split, merged and pruned as rows arrive.
 
     It learns in one pass, and takes new classes at any time. By default it needs no scaled
-    input, and a class's rules change only with that class's rows. `paper` gives the system of "A
+    input, and only a class's own rows move or remove its rules. `paper` gives the system of "A
     Wavelet-Based Evolving Fuzzy Framework for Fault Diagnosis in the Tennessee Eastman Process".
 
     Parameters
@@ -169,9 +169,7 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
     def learn_one(self, x: Row, y: Any) -> None:
         """Learn one row: a mapping from feature to value, or a sequence."""
         if not self.__sklearn_is_fitted__():
-            keys, _ = _inputs.keys_of(x), _inputs.sorted_classes([y])
-            _inputs.single_row(x, keys, len(x))
-            self._start(len(x), keys)
+            self._start(len(x), _inputs.keys_of(x))
         row = _inputs.single_row(x, self._keys, self.n_features_in_)
         if y in self._groups:
             self._base.learn(row, np.array([self._groups[y]], dtype=np.int64))
@@ -327,8 +325,9 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
         codes, labels = pd.factorize(y)
         if not isinstance(labels[0], str):
             check_classification_targets(y)
-        rows, _ = _inputs.checked_rows(rows), _inputs.sorted_classes([*labels, *announced])
+        rows = _inputs.checked_rows(rows)
         if afresh:
+            _inputs.sorted_classes([*labels, *announced])  # refuse them before forgetting anything
             self._start(rows.shape[1], list(X.columns) if hasattr(X, "columns") else None)
         self._learn(rows, codes, labels.tolist(), announced)
         return self

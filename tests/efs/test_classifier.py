@@ -81,6 +81,13 @@ def test_a_gaussian_class_is_one_rule():
     assert EvolvingFuzzyClassifier().fit(*blobs({"a": [0, 0], "b": [2, 1]}, 5000)).n_rules_ == 2
 
 
+def test_noisy_switches_do_not_split_a_class():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(3, size=4000)
+    rows = np.eye(3)[labels].repeat(2, axis=1) != (rng.random((4000, 6)) < 0.1)
+    assert EvolvingFuzzyClassifier().fit(rows, labels).n_rules_ == 3
+
+
 def test_it_beats_shrunk_lda_on_wide_autocorrelated_runs():
     def runs(seed):
         noise = np.random.default_rng(seed).normal(size=(6, 500, 60))
@@ -204,6 +211,7 @@ def test_named_rows_may_come_in_any_order():
         (lambda model: model.learn_one([1, 2], None), "all text or all whole"),
         (lambda model: model.fit([[1e200]], ["x"]), "Values beyond"),
         (lambda model: model.fit(np.ones((1, 1001)), ["x"]), "1 to 1,000 features"),
+        (lambda model: model.fit(np.ones((3003, 1)), np.arange(3003) // 3), "1,001 classes"),
         (lambda model: model.assess(np.ones((1, 3))), "Expected 2 columns"),
         (lambda model: model.rules(["a"]), "2 feature names"),
         (lambda model: clone(model).set_params(max_rules=0).fit([[1]], [1]), "max_rules must"),
