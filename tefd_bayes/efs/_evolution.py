@@ -38,7 +38,7 @@ def update_premise(base: Arrays, group: int, slot: int, row: np.ndarray) -> None
     """Let the winning rule take a row; now and then, see whether it should split or merge."""
     rule, d = base.rules[slot], len(row)
     memory = base.settings[0].memory / base.groups[group].independence
-    absorb(base, slot, np.int64(WHOLE), row, memory)
+    absorb(base, slot, WHOLE, row, memory)
     absorb(base, slot, _nearer_half(base, slot, row), row, math.inf)
     rule.unfactored += 1
     if rule.unfactored >= min(base.counts[slot, WHOLE] / 8, 128 + d):
@@ -61,7 +61,7 @@ def make_room(base: Arrays, group: int) -> None:
     for position in range(base.groups[group].size):
         slot = base.members[group, position]
         if base.rules[slot].support <= STRAY_SUPPORT:
-            remove_rule(base, group, slot, np.int64(SCRATCH), np.int64(PRUNED))
+            remove_rule(base, group, slot, SCRATCH, PRUNED)
             return
         if base.rules[slot].weight < base.rules[lightest].weight:
             lightest = slot
@@ -105,12 +105,12 @@ def _set_blur(base: Arrays, group: int, count: float) -> None:
 @inner_kernel
 def _gain(base: Arrays, one: int, one_part: int, two: int, two_part: int, share: float) -> float:
     """Return what two sets of moments gain over their blend, which stays in the scratch slot."""
-    scratch, whole, blur = np.int64(SCRATCH), np.int64(WHOLE), base.work[2]
+    blur = base.work[2]
     apart = (1 - share) * (log_volume(base, one, one_part, 1.0, blur) - math.log(1 - share))
     apart += share * (log_volume(base, two, two_part, 1.0, blur) - math.log(share))
-    blend(base, scratch, whole, one, one_part, 1.0)
-    blend(base, scratch, whole, two, two_part, share)
-    return log_volume(base, scratch, whole, 1.0, blur) - apart
+    blend(base, SCRATCH, WHOLE, one, one_part, 1.0)
+    blend(base, SCRATCH, WHOLE, two, two_part, share)
+    return log_volume(base, SCRATCH, WHOLE, 1.0, blur) - apart
 
 
 @inner_kernel
@@ -123,7 +123,6 @@ def _chance_gain(base: Arrays, group: int, count: float) -> float:
 @inner_kernel
 def _try_split(base: Arrays, group: int, slot: int) -> bool:
     rule, counts = base.rules[slot], base.counts[slot]
-    whole, left, right = np.int64(WHOLE), np.int64(LEFT), np.int64(RIGHT)
     count = counts[LEFT] + counts[RIGHT]
     share = counts[RIGHT] / count
     if base.groups[group].size >= base.settings[0].max_rules or not 0.1 < share < 0.9:
@@ -131,16 +130,16 @@ def _try_split(base: Arrays, group: int, slot: int) -> bool:
     _set_blur(base, group, count)
     chance = _chance_gain(base, group, count)
     needed = SPLIT_GAIN_IF_CONFUSED if rule.confused > CONFUSED_SHARE * count else SPLIT_GAIN
-    if _gain(base, slot, left, slot, right, share) < needed + 2 * chance:
+    if _gain(base, slot, LEFT, slot, RIGHT, share) < needed + 2 * chance:
         return False
     # The halves know only the latest rows: they must not replace a rule that knows more.
-    if _gain(base, np.int64(SCRATCH), whole, slot, whole, 0.5) > SAME_ROWS_GAIN + chance:
+    if _gain(base, SCRATCH, WHOLE, slot, WHOLE, 0.5) > SAME_ROWS_GAIN + chance:
         return False
-    twin = add_rule(base, group, slot, np.int64(SPLIT))
+    twin = add_rule(base, group, slot, SPLIT)
     base.rules[twin].support = max(int(share * rule.support), 1)
     rule.support -= base.rules[twin].support
-    for child, half, part in ((twin, right, share), (slot, left, 1 - share)):
-        blend(base, child, whole, child, half, 1.0)
+    for child, half, part in ((twin, RIGHT, share), (slot, LEFT, 1 - share)):
+        blend(base, child, WHOLE, child, half, 1.0)
         base.counts[child, WHOLE] = base.counts[child, half]
         base.rules[child].weight *= part
         base.rules[child].judged = base.rules[child].correct = 1.0
@@ -164,7 +163,7 @@ def _neighbour(base: Arrays, group: int, slot: int) -> int:
 
 @inner_kernel
 def _try_merge(base: Arrays, group: int, slot: int) -> None:
-    other, whole = _neighbour(base, group, slot), np.int64(WHOLE)
+    other = _neighbour(base, group, slot)
     centre = base.means[slot, WHOLE]
     disagreement = abs(consequent(base, slot, centre) - consequent(base, other, centre))
     if other == slot or disagreement >= base.settings[0].merge_consequent:
@@ -172,7 +171,7 @@ def _try_merge(base: Arrays, group: int, slot: int) -> None:
     count = base.counts[slot, WHOLE] + base.counts[other, WHOLE]
     share = base.counts[other, WHOLE] / count
     _set_blur(base, group, min(share, 1 - share) * count)
-    gain = _gain(base, slot, whole, other, whole, share)
+    gain = _gain(base, slot, WHOLE, other, WHOLE, share)
     evenness = 4 * share * (1 - share)
     if gain < MERGE_GAIN * evenness + _chance_gain(base, group, count) / 2:
         if share > 0.5:
@@ -182,8 +181,8 @@ def _try_merge(base: Arrays, group: int, slot: int) -> None:
 
 @inner_kernel
 def _merge(base: Arrays, group: int, heir: int, slot: int) -> None:
-    whole, counts = np.int64(WHOLE), base.counts
+    counts = base.counts
     counts[heir, WHOLE] += counts[slot, WHOLE]
-    blend(base, heir, whole, slot, whole, counts[slot, WHOLE] / counts[heir, WHOLE])
-    remove_rule(base, group, slot, heir, np.int64(MERGED))
+    blend(base, heir, WHOLE, slot, WHOLE, counts[slot, WHOLE] / counts[heir, WHOLE])
+    remove_rule(base, group, slot, heir, MERGED)
     factor_rule(base, group, heir)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,9 @@ from tefd_bayes._shared.errors import InputError
 MAX_CLASSES = 1000
 LARGEST = 1e100  # squares of sums of anything smaller are finite
 
-Row = Mapping[Any, float] | pd.Series | Sequence[float] | np.ndarray
+_NAMED = (dict, pd.Series, Mapping)  # dict is the quickest to recognise
+
+Row: TypeAlias = Mapping[Any, float] | pd.Series | Sequence[float] | np.ndarray
 
 
 def kernel_rows(rows: np.ndarray) -> np.ndarray:
@@ -27,13 +29,13 @@ def checked_rows(rows: np.ndarray) -> np.ndarray:
     return kernel_rows(rows)
 
 
-def keys_of(row: Row) -> list[Any] | None:
-    return list(row.keys()) if isinstance(row, dict | pd.Series | Mapping) else None
+def keys_of(row: Any) -> list[Any] | None:
+    return list(row.keys()) if isinstance(row, _NAMED) else None
 
 
 def single_row(row: Any, keys: list[Any] | None, n_features: int) -> np.ndarray:
     """Return one row as a (1, n_features) array; named values are put in the order of `keys`."""
-    if isinstance(row, dict | pd.Series | Mapping):
+    if isinstance(row, _NAMED):
         try:
             row = [row[key] for key in keys or row.keys()]
         except KeyError as error:

@@ -21,12 +21,18 @@ hot_kernel = kernel_with(**_INNER, forceinline=True)
 # Each level of calls compiles all below it again, so the top levels are folded into one.
 inlined = kernel_with(**_OPTIONS, inline="always")
 
+
+def _numbers(count: int) -> list[int]:
+    """Return NumPy integers: for each Python integer passed to it, numba compiles a kernel anew."""
+    return list(np.arange(count, dtype=np.int64))
+
+
 BACKGROUND = 0  # a group
-SCRATCH = 0  # a slot that holds no rule
-WHOLE, LEFT, RIGHT = 0, 1, 2  # a rule's own moments, and those of the halves it might split into
+(SCRATCH,) = _numbers(1)  # a slot that holds no rule
+WHOLE, LEFT, RIGHT = _numbers(3)  # a rule's moments, and those of the halves it might split into
 
 EVENTS = ("born", "split", "merged", "pruned")
-BORN, SPLIT, MERGED, PRUNED = range(4)
+BORN, SPLIT, MERGED, PRUNED = _numbers(4)
 HISTORY_LENGTH = 2048
 
 

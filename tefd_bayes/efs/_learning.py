@@ -74,7 +74,7 @@ def _open_group(base: Arrays, group: int) -> None:
     base.groups[group].size = 0
     copy_into(base.profiles[group], base.profiles[BACKGROUND])
     for position in range(base.groups[BACKGROUND].size):
-        add_rule(base, group, base.members[BACKGROUND, position], np.int64(BORN))
+        add_rule(base, group, base.members[BACKGROUND, position], BORN)
 
 
 @hot_kernel
@@ -175,7 +175,7 @@ def _note_step(base: Arrays, group: int, row: np.ndarray, rate: float) -> None:
 
 @inner_kernel
 def _give_birth(base: Arrays, group: int, row: np.ndarray, target: float) -> None:
-    slot = add_rule(base, group, np.int64(SCRATCH), np.int64(BORN))
+    slot = add_rule(base, group, SCRATCH, BORN)
     rule = base.rules[slot]
     rule.support = 1
     rule.weight = rule.judged = rule.correct = 1.0
@@ -252,6 +252,6 @@ def _prune(base: Arrays, group: int) -> None:
         inaccurate = tested and rule.correct < settings.min_accuracy * rule.judged
         stray = not settings.paper and rule.support <= STRAY_SUPPORT and age > STRAY_AGE
         if inaccurate or stray or age > settings.max_age:
-            remove_rule(base, group, slot, np.int64(SCRATCH), np.int64(PRUNED))
+            remove_rule(base, group, slot, SCRATCH, PRUNED)
         else:
             position += 1

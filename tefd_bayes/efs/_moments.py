@@ -92,7 +92,7 @@ def factor_rule(base: Arrays, group: int, slot: int) -> None:
     shrink = shrinkage(base, group, base.counts[slot, WHOLE])
     for j in range(len(factor)):
         base.work[2, j] = shrink * base.typical[j]
-    rule.log_height = -log_volume(base, slot, np.int64(WHOLE), 1.0 - shrink, base.work[2])
+    rule.log_height = -log_volume(base, slot, WHOLE, 1.0 - shrink, base.work[2])
     rule.unfactored = 0
     for i in range(len(factor)):
         for j in range(i):

@@ -42,7 +42,7 @@ def merge_close_rules(base: Arrays, group: int) -> None:
             centre = base.means[heir, WHOLE]
             for j in range(len(centre)):
                 centre[j] += share * (base.means[slot, WHOLE, j] - centre[j])
-            remove_rule(base, group, slot, heir, np.int64(MERGED))
+            remove_rule(base, group, slot, heir, MERGED)
         first += 1
 
 

@@ -9,7 +9,8 @@ from tefd_bayes._shared.errors import InputError
 from tefd_bayes.efs._layout import SETTINGS
 from tefd_bayes.efs._rulebase import MAX_FEATURES, MAX_RULES, RuleBase
 
-PAPER_PARAMETERS = {  # Table 2, with the accuracy of Algorithm 1 and the ratio of section 2.4
+# Table 2, with the accuracy of Algorithm 1 and the ratio of section 2.4.
+PAPER_PARAMETERS: dict[str, Any] = {
     "premise": "paper",
     "one_vs_rest": True,
     "vigilance": 1.2,

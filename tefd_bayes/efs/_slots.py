@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tefd_bayes.efs._layout import HISTORY_LENGTH, SCRATCH, Arrays, inner_kernel
+from tefd_bayes.efs._layout import BACKGROUND, HISTORY_LENGTH, SCRATCH, Arrays, inner_kernel
 
 
 @inner_kernel
@@ -61,7 +61,7 @@ def remove_rule(base: Arrays, group: int, slot: int, heir: int, kind: int) -> No
 
 @inner_kernel
 def _record(base: Arrays, kind: int, group: int, slot: int, other: int) -> None:
-    if group == 0:  # the background's rules are no class's yet
+    if group == BACKGROUND:  # the background's rules are no class's yet
         return
     totals = base.totals[0]
     event = base.history[totals.events % HISTORY_LENGTH]

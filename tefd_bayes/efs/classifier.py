@@ -305,7 +305,7 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
     def _start(self, n_features: int, keys: list[Any] | None) -> None:
         self._base = new_rule_base(self.get_params(), n_features)
         self.n_features_in_, self._keys = n_features, keys
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if keys is not None and all(isinstance(key, str) for key in keys):
             self.feature_names_in_ = np.array(keys, dtype=object)
         self._set_classes([], np.array([]))

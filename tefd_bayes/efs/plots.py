@@ -73,7 +73,8 @@ def plot_rules(rules: RuleSet | list[FuzzyRule]) -> "Figure":
             if term.word == word
         ]
         if cells:
-            axes.scatter(*np.transpose(cells), s=170, marker="s", color=colour, label=word)
+            across, down = np.transpose(cells)
+            axes.scatter(across, down, s=170, marker="s", color=colour, label=word)
     names = [f"{rule.conclusion} ({rule.support:,} rows, {rule.accuracy:.0%})" for rule in rules]
     axes.set_xticks(range(len(features)), features, rotation=45, ha="right", **_LITERAL)
     axes.set_yticks(range(len(rules)), names, **_LITERAL)
@@ -103,7 +104,8 @@ def plot_history(history: pd.DataFrame) -> "Figure":
         for event, alike in events.groupby("event"):
             marker = _MARKERS[str(event)]
             axes.plot(alike["row"], alike["n_rules"], marker, color=line.get_color(), markersize=5)
-    keys += [(*axes.plot([], [], marker, color="0.3"), event) for event, marker in _MARKERS.items()]
+    for event, marker in _MARKERS.items():
+        keys.append((axes.plot([], [], marker, color="0.3")[0], event))
     legend = figure.legend(*zip(*keys, strict=True), loc="outside right upper", frameon=False)
     for text in legend.get_texts():
         text.set(**_LITERAL)

@@ -1,6 +1,6 @@
 """What the transformers share: tables keep their index, and streams keep their past."""
 
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-Table = np.ndarray | pd.DataFrame
+Table: TypeAlias = np.ndarray | pd.DataFrame
 
 
 class TableTransformer(TransformerMixin, BaseEstimator):

@@ -70,7 +70,7 @@ class LarsSelector(SelectorMixin, BaseEstimator):
         for products in targets.T @ rows:
             *_, coefficients = lars_path_gram(products, gram, n_samples=len(rows), **path)
             self.scores_ += abs(coefficients[:, -1])
-        self.ranking_ = np.argsort(-self.scores_, kind="stable")
+        self.ranking_: np.ndarray = np.argsort(-self.scores_, kind="stable")
         return self
 
     def transform(self, X: ArrayLike) -> Table:
