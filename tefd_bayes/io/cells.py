@@ -23,8 +23,8 @@ _NUMBER = re.compile(
     r"[+-]?(?:\d+(?:[.,' ’]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[ed][+-]?\d+)? ?%?", re.I
 )
 _STATUS = re.compile(
-    r"(?:nan|n/?a|null|none|[+-]?inf(?:inity)?|\?+)$|#|\[-?\d+\]|bad\b|(?:no|not) (?:data|good|conn)"
-    r"|i/o |pt created|shutdown$|comm fail|calc failed|scan off|configure$|intf shut|error$",
+    r"(?:nan|n/?a|null|none|[+-]?inf(?:inity)?|\?+|shutdown|configure|error)$|#|\[-?\d+\]|bad\b"
+    r"|(?:no|not) (?:data|good|conn)|i/o |pt created|comm fail|calc failed|scan off|intf shut",
     re.IGNORECASE,
 )
 _UNIT = re.compile(
@@ -32,6 +32,7 @@ _UNIT = re.compile(
     r"|m?bar[ag]?|[hkm]?pa[ag]?|psi[ag]?|pp[mb]|rpm|hz|[km][wvag]h?|[cm]m|m[23²³]|gpm|pct|min|sec",
     re.IGNORECASE,
 )
+_SUMMARY = re.compile(r"(totals?|sum|summe|average|mean|min(imum)?|max(imum)?):?", re.IGNORECASE)
 STATES = {
     **dict.fromkeys(["true", "on", "open", "running", "yes", "wahr"], 1.0),
     **dict.fromkeys(["false", "off", "closed", "stopped", "no", "falsch"], 0.0),
@@ -42,7 +43,9 @@ def tidy(text: str) -> str:
     """Return a name as it is seen: composed accents, no control codes, single plain spaces."""
     if not (text.isascii() and text.isprintable()):
         text = re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\ufeff\u200b]", "", text)
-    return " ".join(unicodedata.normalize("NFC", text).split())
+        text = re.sub("[！-～]", lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
+        text = unicodedata.normalize("NFC", text)
+    return " ".join(text.split())
 
 
 def keyword(name: str) -> str:
@@ -51,8 +54,10 @@ def keyword(name: str) -> str:
 
 
 def plain_digits(text: str) -> str:
-    """Replace full-width digits, no-break spaces and the typographic minus."""
-    return unicodedata.normalize("NFKC", text).replace("−", "-").strip()
+    """Replace full-width digits, no-break spaces, and the minus as −5, 5- or (5)."""
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").strip()
+    negative = text.endswith((")", "-")) and re.fullmatch(r"\((\d[\d., ]*)\)|(\d[\d., ]*)-", text)
+    return "-" + (negative[1] or negative[2]) if negative else text
 
 
 def is_number(text: str) -> bool:
@@ -88,6 +93,11 @@ def is_state(text: str) -> bool:
 def is_unit(text: str) -> bool:
     """Tell the commonest units of measurement."""
     return _UNIT.fullmatch(text) is not None and not is_status(text)
+
+
+def is_summary(text: str) -> bool:
+    """Tell the title of a row of totals."""
+    return _SUMMARY.fullmatch(text) is not None
 
 
 def share(test: Callable[[str], bool], cells: Iterable[str]) -> float:

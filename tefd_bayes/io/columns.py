@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from pandas.tseries.api import guess_datetime_format
+
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.io import cells, limits
 from tefd_bayes.io.cells import keyword, share
@@ -49,7 +51,7 @@ class Columns:
     clocks : list of tuple
         Each source of timestamps: one column, or a date and a time of day.
     time_format : str or None
-        The format of timestamps that are numbers.
+        The format of timestamps that are bare digits.
     other : dict
         The "label", "run", "sample", "tag" and "unit" columns that there are.
     """
@@ -82,11 +84,13 @@ def find_clocks(head: Head, places: list[int]) -> list[tuple[int, ...]]:
     clocks: list[tuple[int, ...]] = []
     for place in places:
         column = head.column(place)
-        if _mostly(cells.is_time, column):
+        dated = _mostly(cells.is_time, column)
+        if dated or _is_date_serial(column, head.names[place]):
             beside = [n for n in (place + 1, place - 1) if 0 <= n < len(head.names)]
             beside = [n for n in beside if not any(n in clock for clock in clocks)]
             paired = [n for n in beside if _mostly(cells.is_clock, head.column(n))]
-            clocks.append((place, *paired[:1]))
+            if dated or paired:
+                clocks.append((place, *paired[:1]))
     return clocks
 
 
@@ -115,6 +119,7 @@ class _Finder:
         limits.check_size(0, len(self.free) // 3)  # before looking at each; some are not tags
         self._find_time()
         self._find_labels()
+        self._leave_out([n for n in self.free if self._counts_rows(n)], "it counts rows")
         if self.options.layout == "long" or (self.options.layout is None and self._looks_long()):
             self._find_long()
         else:
@@ -154,42 +159,49 @@ class _Finder:
         return listed(self.columns.names[n] for n in places)
 
     def _find_time(self) -> None:
-        head, options, columns = self.head, self.options, self.columns
+        head, columns = self.head, self.columns
         clocks = find_clocks(head, self.free)
         named = [
             n for n in self.free if re.fullmatch(_TIME, self.keywords[n]) or head.names[n] == "t"
         ]
         if 0 in self.free and not head.names[0] and not self.headerless:
             named.append(0)
-        if options.time_column is not None:
-            place = self._take("time", "")
-            chosen = (
-                []
-                if place is None
-                else [clock for clock in clocks if place in clock][:1] or [(place,)]
-            )
-        elif clocks:
-            # Several serve only where each stands before tags of its own.
-            ends = [min(clock) for clock in clocks[1:]] + [len(head.names)]
-            apart = all(max(clock) + 1 < end for clock, end in zip(clocks, ends, strict=True))
-            chosen = clocks if apart and min(clocks[0]) == self.free[0] else clocks[:1]
-        else:
-            candidates = named or (self.free[:1] if options.time_format else [])
-            chosen = [(n,) for n in candidates if options.time_format or self._time_format(n)][:1]
-        columns.clocks = chosen
-        if chosen and not options.time_format and (found := self._time_format(chosen[0][0])):
+        columns.clocks = chosen = self._choose_clocks(clocks, named)
+        alone = chosen and len(chosen[0]) == 1 and not self.options.time_format
+        if alone and (found := self._time_format(chosen[0][0])):
             columns.time_format = found
-            self.notes.add(f"read numbers as times, as with {option('time_format', found)}")
+            self.notes.add(f"read times as with {option('time_format', found)}")
         self.free = [n for n in self.free if not any(n in clock for clock in chosen)]
-        spare = {n for clock in clocks for n in clock} | {n for n in named if head.names[n]}
+
+        spare = {n for clock in clocks for n in clock}
+        spare |= {n for n in named if head.names[n] or not self._holds_numbers(n)}
         spare |= {n for n in self.free if _mostly(cells.is_clock, head.column(n))}
-        spare |= {n for n in named if not any(map(cells.is_number, head.column(n)))}
-        advice = "time_column" if chosen or clocks else "time_format"
-        why = f"a time, but not the index; see {option(advice)}"
-        self._leave_out([n for n in self.free if n in spare], why)
+        advice = option("time_column" if chosen or clocks else "time_format")
+        self._leave_out(
+            [n for n in self.free if n in spare], f"a time, but not the index; see {advice}"
+        )
+
+    def _choose_clocks(
+        self, clocks: list[tuple[int, ...]], named: list[int]
+    ) -> list[tuple[int, ...]]:
+        """Choose among the columns that hold dates, or else those `named` like a time."""
+        if self.options.time_column is not None:
+            place = self._take("time", "")
+            return [] if place is None else [next((c for c in clocks if place in c), (place,))]
+        if clocks:
+            # Several serve only where each stands before tags of its own.
+            ends = [min(clock) for clock in clocks[1:]] + [len(self.head.names)]
+            apart = all(max(clock) + 1 < end for clock, end in zip(clocks, ends, strict=True))
+            return clocks if apart and min(clocks[0]) == self.free[0] else clocks[:1]
+        if self.options.time_format:
+            return [((named or self.free)[0],)]
+        return [(place,) for place in list(filter(self._time_format, named))[:1]]
 
     def _time_format(self, place: int) -> str | None:
-        return numeric_time_format(self.head.column(place), self.head.names[place])
+        column = self.head.column(place)
+        if column and re.fullmatch(r"\d{8}[T _-][\d:]{4,8}Z?", column[0]):
+            return guess_datetime_format(column[0])
+        return numeric_time_format(column, self.head.names[place])
 
     def _find_labels(self) -> None:
         other = self.columns.other
@@ -258,7 +270,6 @@ class _Finder:
 
     def _find_wide(self) -> None:
         columns = self.columns
-        self._leave_out([n for n in self.free if self._counts_rows(n)], "it counts rows")
         remarks = [n for n in self.free if re.fullmatch(_REMARK, self.keywords[n])]
         self._leave_out([n for n in remarks if not self._holds_numbers(n)], "text, not a sensor")
         if self.options.quality_column not in (None, NONE):
@@ -290,7 +301,8 @@ class _Finder:
             return False
         numbers = _numbers(self.head.column(place))
         rising = sum(a < b for a, b in pairwise(numbers))
-        return bool(numbers) and rising >= 0.8 * (len(numbers) - 1)
+        shuffled = unnamed and all(map(str.isdigit, self.head.column(place)))
+        return bool(numbers) and (shuffled or rising >= 0.8 * (len(numbers) - 1))
 
     def _is_quality_of(self, tag: int, place: int) -> bool:
         found = re.fullmatch(r"(.*?)(quality|status)(code)?", self.keywords[place])
@@ -301,6 +313,10 @@ class _Finder:
         ):
             return False
         return self._holds_quality(place) or bool(found[1] and found[2] == "quality")
+
+
+def _is_date_serial(column: list[str], name: str) -> bool:
+    return bool(re.fullmatch(_TIME, keyword(name))) and numeric_time_format(column, name) == "excel"
 
 
 def _mostly(test: Callable[[str], bool], column: list[str]) -> bool:

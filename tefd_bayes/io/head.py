@@ -4,8 +4,10 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from io import StringIO
 from itertools import compress, zip_longest
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +18,7 @@ from tefd_bayes.io.options import ReadOptions, option
 
 Row = list[str]
 _DELIMITERS = ["\t", ";", "|", ",", " "]
-_HEAD_BYTES, _HEAD_LINES = 1 << 18, 30  # the head is whichever of these is longer
+_HEAD_BYTES, _HEAD_LINES = 1 << 17, 30  # the head is whichever of these is longer
 _SAMPLE_ROWS = 30
 
 
@@ -43,6 +45,12 @@ class Head:
     delimiter: str = ","
     size: int = 0
     above: list[Row] = field(default_factory=list)
+
+    @cached_property
+    def words(self) -> set[str]:
+        """The words by which a row's first cells give it away as a repeated header."""
+        words = {*self.names, *(cell for row in self.above for cell in row[:2])}
+        return {word for word in words if word and not cells.is_value(word)}
 
     def column(self, place: int) -> Row:
         """Return the sample's filled cells in one column."""
@@ -98,7 +106,7 @@ def parse_rows(text: str, delimiter: str, strict: bool = False) -> list[Row]:
     return list(_reader(lines, delimiter, strict))
 
 
-def _reader(lines: list[str], delimiter: str, strict: bool = False) -> "csv._reader":
+def _reader(lines: list[str], delimiter: str, strict: bool = False) -> Any:
     if delimiter == " ":
         lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
@@ -138,11 +146,9 @@ def _find_delimiter(lines: list[str]) -> str:
             return -1
         values = share(cells.is_value, (cell.strip() for row in rows for cell in row))
         # Blanks occur within timestamps and words, and commas within numbers.
-        return values - {" ": 0.5, ",": 0.1}.get(delimiter, 0)
+        return values - {" ": 0.15 if values == 1 else 0.5, ",": 0.1}.get(delimiter, 0)
 
-    best = max(_DELIMITERS, key=score)
-    one_column = best == " " and share(cells.is_value, map(str.strip, last)) > 0.5
-    return "\t" if one_column and not re.search(r"\d{3} \d{3}", last[-1]) else best
+    return max(_DELIMITERS, key=score)
 
 
 def _find_header(rows: list[Row]) -> tuple[int | None, int]:
@@ -178,7 +184,7 @@ def _find_header(rows: list[Row]) -> tuple[int | None, int]:
     header = _choose_names(rows, above, min(width, used))
     if header is not None:
         below = range(header + 1, first)
-        is_moment = [may_be_data(rows[n]) or (len(rows[n]) > 1 and not any(rows[n])) for n in below]
+        is_moment = [may_be_data(rows[n]) or (not timed and _is_uniform(rows[n])) for n in below]
         return header, next(compress(below, is_moment), first)
     words = [cell for cell in rows[first] if cell and not cells.is_value(cell)]
     if not timed and len(words) > len(columns) - len(numeric) and share(cells.is_status, words) < 1:
@@ -190,10 +196,13 @@ def _choose_names(rows: list[Row], places: list[int], width: int) -> int | None:
     """Pick the names from among titles, groups, descriptions and units."""
 
     def fullness(place: int) -> int:
-        return len(set(rows[place][1:] or rows[place]) - {""})
+        """Count distinct names, leaving aside the first, which is often blank."""
+        row = rows[place]
+        return len(set(row[1:] or row) - {""}) - (len(row) > 1 and row[0] == row[1])
 
     places = [n for n in places if len(rows[n]) >= width - 1 and 2 * _used_width(rows[n]) >= width]
     places = [n for n in places if not rows[n][0].startswith("sep=")]
+    places = [n for n in places if share(cells.is_value, rows[n]) < 1]
     places = [n for n in places if not _is_units(rows[n])] or places[:1]
     if not places:
         return None
@@ -210,8 +219,17 @@ def _counts_columns(row: Row) -> bool:
     return len(row) > 1 and numbers == [str(n) for n in range(len(numbers))]
 
 
+def _is_uniform(row: Row) -> bool:
+    """Tell a row in which every tag is empty, or has the same word."""
+    return len(row) > 1 and len(set(row)) == 1 and not _is_units(row)
+
+
 def _is_units(row: Row) -> bool:
-    return share(cells.is_unit, row) >= 0.5 and not any(map(cells.is_value, row))
+    # A lone letter is as likely a name as a unit.
+    telling = not row[0] or any(
+        len(cell) > 1 or not cell.isalpha() for cell in filter(cells.is_unit, row)
+    )
+    return telling and share(cells.is_unit, row) >= 0.5 and not any(map(cells.is_value, row))
 
 
 def _is_row_name(body: list[Row], delimiter: str) -> bool:

@@ -75,10 +75,12 @@ class Numbers:
         seen = [mark for mark in ".," if marks[mark]]
         # Unless the file shows one mark alone, 1.234 and 1,234 cannot be taken for thousands.
         self._settled = bool(options.decimal) or len(seen) == 1
-        self._mark = options.decimal or max(".,", key=marks.__getitem__)
+        self.decimal_mark = options.decimal or max(".,", key=marks.__getitem__)
         if not self._settled and not seen and self._semicolons:
-            self._mark = "," if any("," in c for n in columns for c in head.column(n)) else "."
-        if self._mark == "," and not options.decimal:
+            self.decimal_mark = (
+                "," if any("," in c for n in columns for c in head.column(n)) else "."
+            )
+        if self.decimal_mark == "," and not options.decimal:
             notes.add(f"read commas as decimal marks; see {option('decimal')}")
 
     def read(self, columns: list[pa.ChunkedArray], switches: Sequence[bool] = ()) -> np.ndarray:
@@ -94,9 +96,13 @@ class Numbers:
                     values[n] = pc.cast(column, pa.float64(), safe=False).to_numpy()
                     values[n, np.isnan(values[n])] = self.reasons.mark(EMPTY)
         values[np.isinf(values)] = self.reasons.mark("infinite")
+        self.mark_sentinels(values)
+        return values
+
+    def mark_sentinels(self, values: np.ndarray) -> None:
+        """Turn the numbers that stand for a bad value into bad values."""
         for sentinel in self._missing:
             values[values == float(sentinel)] = self.reasons.mark(sentinel)
-        return values
 
     def _read_text(self, columns: list[pa.ChunkedArray], out: np.ndarray, switch: bool) -> None:
         if not len(out):
@@ -104,7 +110,7 @@ class Numbers:
         text = pa.concat_arrays([chunk for column in columns for chunk in column.chunks])
         text = text.fill_null("") if text.null_count else text
         _, offsets, data = text.buffers()
-        letters = data.to_pybytes().translate(_SWAP_MARKS) if self._mark == "," else data
+        letters = data.to_pybytes().translate(_SWAP_MARKS) if self.decimal_mark == "," else data
         pointed = pa.StringArray.from_buffers(len(text), offsets, pa.py_buffer(letters))
         for start in range(0, len(text), _PIECE):
             piece = out[start : start + _PIECE]
@@ -123,7 +129,7 @@ class Numbers:
             infinite = text.lower().lstrip("+-") in ("inf", "infinity", "∞")
             return np.inf if infinite else self.reasons.mark(cells.tidy(cell)[:60] or EMPTY)
         text = re.sub(r"[ '’%]", "", text).lower().replace("d", "e")
-        mark = _decimal_mark(text) or self._mark
+        mark = _decimal_mark(text) or self.decimal_mark
         if not self._settled and _EITHER_WAY.fullmatch(text):
             if "," in text and not self._semicolons:
                 raise InputError(

@@ -115,7 +115,7 @@ def _is_duration(value: Any) -> bool:
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
 _CHECKS: dict[str, tuple[Callable[[Any], object], str]] = {
     "encoding": (lambda name: "a".encode(name), "a text encoding, such as cp1252"),
-    "delimiter": (lambda c: len(c.encode()) == 1 and c not in '"\r\n', "one ASCII character"),
+    "delimiter": (lambda c: c in list(",;\t |:~^!@$&*/"), "tab, space or a mark such as ; or |"),
     "decimal": ((".", ",").__contains__, "'.' or ','"),
     "header": (lambda line: isinstance(line, int) and line >= 0, "a line number, or 0"),
     "layout": (LAYOUTS.__contains__, "wide, long or transposed"),

@@ -14,7 +14,7 @@ _CLOCK_CHANGE_MONTHS, _CLOCK_CHANGE_HOURS = (3, 4, 9, 10, 11), (23, 0, 1, 2, 3)
 
 def is_newest_first(steps: np.ndarray) -> bool:
     """Tell whether most steps in time go back."""
-    return np.count_nonzero(steps < 0) > 2 * np.count_nonzero(steps > 0)
+    return bool(np.count_nonzero(steps < 0) > 2 * np.count_nonzero(steps > 0))
 
 
 def clock_changes(times: np.ndarray) -> list[int]:

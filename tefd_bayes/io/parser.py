@@ -1,5 +1,6 @@
 """From columns of cells to values, times and tags: the steps that files and streams share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,18 +62,23 @@ class Parser:
         """Read the values of some rows. Safe to call from several threads."""
         columns = self.columns
         values = self.numbers.read([table.column(n) for n in columns.values], columns.switches)
+        return self.block(values, table.column)
+
+    def block(self, values: np.ndarray, column: Callable[[int], pa.ChunkedArray]) -> Block:
+        """Apply the quality columns to some values, and set their times and labels beside them."""
+        columns = self.columns
         blank = self.reasons.has(values[0], EMPTY)
         blank[blank] = self.reasons.has(values[:, blank], EMPTY).all(axis=0)
         for series, place in zip(values, columns.values, strict=True):
             if place in columns.quality:
-                codes, texts = encode(table.column(columns.quality[place]))
+                codes, texts = encode(column(columns.quality[place]))
                 marks = np.array([self._judge(cells.tidy(text)) for text in texts.to_pylist()])[
                     codes
                 ]
                 np.copyto(series, marks, where=np.isnan(marks) & ~np.isnan(series))
-        text = {role: table.column(place) for role, place in columns.other.items()}
+        text = {role: column(place) for role, place in columns.other.items()}
         for number, clock in enumerate(columns.clocks):
-            text[f"time{number}"] = timestamp_cells(table, clock)
+            text[f"time{number}"] = timestamp_cells(list(map(column, clock)))
         return Block(values, pa.table(text), blank)
 
     def read_times(self, text: pa.Table, blank: np.ndarray) -> list[np.ndarray]:
@@ -85,8 +91,8 @@ class Parser:
             example = listed([text["time0"][int(lost[0])].as_py() or ""])
             if len(lost) > max(5, len(blank) // 20) or len(lost) == len(blank) > 1:
                 raise InputError(
-                    f"{counted(len(lost), 'row')} have no time that can be read, such as {example}; "
-                    f"see {option('time_format')}, {option('date_order')} and {option('time_column')}"
+                    f"{len(lost):,} rows have no time that can be read, such as {example}; see "
+                    + ", ".join(map(option, ["time_format", "date_order", "time_column"]))
                 )
             self.notes.add(f"left out {counted(len(lost), 'row')} with no time, such as {example}")
         return clocks
@@ -158,11 +164,11 @@ class Parser:
         return 0.0 if is_good else self.reasons.mark(f"quality {quality[:40]}")
 
 
-def timestamp_cells(table: pa.Table, clock: tuple[int, ...]) -> pa.ChunkedArray:
+def timestamp_cells(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
     """Return a clock's cells, with the time of day joined to the date where they are apart."""
-    if len(clock) == 1:
-        return table.column(clock[0])
-    date, time = (pc.utf8_trim_whitespace(table.column(n).cast(pa.string())) for n in clock)
+    if len(columns) == 1:
+        return columns[0]
+    date, time = (pc.utf8_trim_whitespace(column.cast(pa.string())) for column in columns)
     date = pc.replace_substring_regex(date, r"[ T]00:00(:00(\.0+)?)?$", "")
     return pc.binary_join_element_wise(date, time, " ")
 

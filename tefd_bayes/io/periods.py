@@ -148,8 +148,12 @@ def _read_log(path: PathLike, encoding: str | None) -> tuple[list[str], list[str
     head = read_head(text, options, notes)
     if head is None:
         raise InputError("it has no entries; a label log has the columns start, end and cause")
+    if any(head.names) and head.above[-1][1:] != head.names[1:]:
+        raise InputError(f"cannot read the times of the entry {listed(head.above[-1])}")
     table = split(text[head.size :], head, notes)
-    columns = [timestamp_cells(table, places).to_pylist() for places in _log_columns(head)]
+    columns = [
+        timestamp_cells(table.select(role).columns).to_pylist() for role in _log_columns(head)
+    ]
     entries = [tuple(map(cells.tidy, entry)) for entry in zip(*columns, strict=True)]
     entries = [entry for entry in entries if any(entry)]
     for start, end, cause in entries:

@@ -14,6 +14,7 @@ from tefd_bayes.io.times import spell_duration
 MIN_GAP_ROWS = 3
 MIN_FROZEN_ROWS = 12
 FROZEN_ODDS = 1e-6  # how unlikely a stretch must be, given how often its tag repeats a value
+MIN_CHANGES = 5  # a tag must be seen to move before it can be said to freeze
 TIME_GAP_STEPS = 3
 LISTED = 20  # stretches kept of each kind, so that memory does not grow with the file
 
@@ -324,8 +325,11 @@ class _TagCheck:
         for place, flat in enumerate(flats, 1):
             good, repeats = good - flat.rows, repeats - (flat.rows - 1)
             chance = (repeats + 1) / (good + 2)
-            if (good - repeats + place) * chance ** (flat.rows - 1) < FROZEN_ODDS:
+            odds = (good - repeats + place) * chance ** (flat.rows - 1)
+            if good - repeats >= MIN_CHANGES and odds < FROZEN_ODDS:
                 frozen = place
+        if frozen == LISTED:  # so many are a habit, as with a historian's deadband
+            return [flat for flat in flats if flat.rows > 3 * flats[-1].rows]
         return flats[:frozen]
 
 

@@ -1,6 +1,7 @@
 """One pass over a file of any format, block by block."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -22,6 +23,7 @@ from tefd_bayes.io.parser import Block, Parser
 from tefd_bayes.io.source import BLOCK_BYTES, PARQUET, Lines, magic, to_csv
 from tefd_bayes.io.text import split
 
+COMPILED_FROM_BYTES = 96 << 20  # below this, loading numba costs more than it saves
 _MOST_THREADS = 8
 _BATCH_CELLS = 1 << 21
 
@@ -38,8 +40,9 @@ def scan(
         head = read_head(first, options, notes)
         if options.layout or not head or not _is_transposed(head, first, notes):
             parser = Parser(required(head, first), source, options, notes)
-            _refuse_too_many_lines(file, first, parser)
-            return parser, _parse_texts(chain([first[parser.head.size :]], texts), parser)
+            size = os.fstat(file.fileno()).st_size if isinstance(file, BufferedReader) else 0
+            _refuse_too_many_lines(file, size, first, parser)
+            return parser, _parse_texts(chain([first[parser.head.size :]], texts), parser, size)
     delimiter = required(read_head(first, replace(options, header=0), Notes()), first).delimiter
     rows = parse_rows(b"".join([first, *texts]).decode(), delimiter)
     text = to_csv(zip_longest(*filter(any, rows), fillvalue=""))
@@ -55,8 +58,19 @@ def required(head: Head | None, text: bytes) -> Head:
     return head
 
 
-def _parse_texts(texts: Iterable[bytes], parser: Parser) -> Iterator[Block]:
-    return _in_threads(lambda text: parser.parse(split(text, parser.head, parser.notes)), texts)
+def _parse_texts(texts: Iterable[bytes], parser: Parser, size: int = 0) -> Iterator[Block]:
+    worthwhile = COMPILED_FROM_BYTES // (8 if "numba" in sys.modules else 1)
+
+    def parse(numbered: tuple[int, bytes]) -> Block:
+        number, text = numbered
+        if len(text) >= BLOCK_BYTES // 2 and max(size, number * BLOCK_BYTES) >= worthwhile:
+            from tefd_bayes.io.bulk import parse_regular
+
+            if block := parse_regular(text, parser):
+                return block
+        return parser.parse(split(text, parser.head, parser.notes))
+
+    return _in_threads(parse, enumerate(texts))
 
 
 def _in_threads(work: Callable[[Any], Block], items: Iterable[Any]) -> Iterator[Block]:
@@ -96,14 +110,10 @@ def _is_transposed(head: Head, text: bytes, notes: Notes) -> bool:
     return transposed
 
 
-def _refuse_too_many_lines(file: IO[bytes], first: bytes, parser: Parser) -> None:
+def _refuse_too_many_lines(file: IO[bytes], size: int, first: bytes, parser: Parser) -> None:
     """Where the size of a plain file suggests too many rows, count them before parsing any."""
-    if not isinstance(file, BufferedReader) or len(first) < BLOCK_BYTES // 4:
-        return
-    tags, long = len(parser.columns.values), parser.columns.long
-    expected = (
-        os.fstat(file.fileno()).st_size * first.count(b"\n", 0, 1 << 20) // min(len(first), 1 << 20)
-    )
+    tags, long, start = len(parser.columns.values), parser.columns.long, first[: 1 << 20]
+    expected = size * start.count(b"\n") // len(start)
     try:
         limits.check_size(expected, tags, long=long)
     except InputError:

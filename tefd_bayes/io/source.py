@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from datetime import date, datetime
 from io import BytesIO, StringIO
 from pathlib import Path
 from typing import IO, Any
@@ -28,7 +29,7 @@ PARQUET = b"PAR1"
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _DECOMPRESSORS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
-    b"BZh9": bz2.open,
+    b"BZh": bz2.open,
     b"\xfd7zX": lzma.open,
 }
 NOT_TEXT = (PARQUET, _ZIP, _OLD_EXCEL, *_DECOMPRESSORS)
@@ -47,7 +48,9 @@ def naming(source: str) -> Iterator[None]:
         yield
     except (InputError, csv.Error) as error:
         raise InputError(f"{source}: {error}") from None
-    except (EOFError, gzip.BadGzipFile, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+    except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        if getattr(error, "errno", None):  # the system's, not a decompressor's
+            raise
         raise InputError(f"{source}: it is damaged or cut short ({error})") from None
 
 
@@ -113,11 +116,16 @@ def _sheet_rows(file: IO[bytes], sheet: str | None, notes: Notes) -> Iterable[Se
     largest = max(sheets, key=lambda one: one.height * one.width)
     if len(sheets) > 1:
         notes.add(f"read the largest sheet, {largest.name!r}; {option('sheet')} picks another")
-    # Workbooks keep every number as a float, also a tag called 101.
-    return (
-        [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
-        for row in largest.to_python(skip_empty_area=False)
-    )
+    rows = largest.to_python(skip_empty_area=False)
+    timed = any(isinstance(cell, datetime) for row in rows[:1000] for cell in row)
+    return ([_as_shown(cell, timed) for cell in row] for row in rows)
+
+
+def _as_shown(cell: Any, timed: bool) -> Any:
+    """Undo two habits of workbooks: a tag called 101 is a float, and midnight is a bare date."""
+    if isinstance(cell, float):
+        return int(cell) if cell.is_integer() else cell
+    return f"{cell} 00:00:00" if timed and type(cell) is date else cell
 
 
 class Lines:
@@ -143,15 +151,16 @@ class Lines:
 
     def read(self, file: IO[bytes]) -> Iterator[bytes]:
         """Yield a file in blocks of whole lines."""
-        data = file.read(BLOCK_BYTES)
-        while data:
-            following = file.read(BLOCK_BYTES)
-            if text := self.feed(data, final=not following):
+        # Blocks that end with a line pass through uncopied.
+        while data := file.read(BLOCK_BYTES):
+            data += file.readline(limits.MAX_LINE_BYTES if b"\n" in data else BLOCK_BYTES)
+            if text := self.feed(data, final=len(data) < BLOCK_BYTES):
                 yield text
-            data = following
+        if text := self.feed(b"", final=True):
+            yield text
 
     def _decode(self, data: bytes, final: bool) -> bytes:
-        # ASCII reads the same in all but UTF-16 and -32, so the choice waits for a line that is not.
+        # ASCII reads the same in all but UTF-16 and -32, so the choice waits for other text.
         if self._decoder is None:
             data = self._undecoded + data
             end = len(data) if final else _end_of_lines(data)
@@ -166,13 +175,14 @@ class Lines:
             raise InputError(f"{error}; name the text encoding with {option('encoding')}") from None
 
     def _choose_decoder(self, lines: bytes, wide: bool) -> codecs.IncrementalDecoder:
+        if not wide and lines.decode(errors="ignore").encode() == lines:
+            return codecs.getincrementaldecoder("utf-8")()
         from charset_normalizer import from_bytes
 
         # A few tag names cannot tell the legacy code pages apart: we offer the commonest alone.
-        choices = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"] if wide else ["utf_8", "cp1252"]
-        best = from_bytes(
-            lines[: len(lines) // 4 * 4] if wide else lines, cp_isolation=choices
-        ).best()
+        choices = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"] if wide else ["cp1252"]
+        sample = lines[: len(lines) // 4 * 4] if wide else lines
+        best = from_bytes(sample, cp_isolation=choices).best()
         if best is None:
             raise InputError(
                 "it is not text in UTF-8, UTF-16 or Windows-1252, nor a workbook or Parquet; "

@@ -119,11 +119,14 @@ class TableStream:
 
 def _is_certain(head: Head) -> bool:
     """Tell data from details of the export, such as "Interval,5", above a header yet to come."""
-    row = [cell for cell in head.sample[-1] if cell]
-    is_reading = any(map(cells.is_number, row)) and (
-        any(map(cells.is_time, row)) or cells.share(cells.is_value, row) > 0.5
+    return any(map(_is_reading, head.sample)) or (
+        len(head.sample) >= _ROWS_TO_BE_SURE and any(map(cells.is_value, head.sample[-1]))
     )
-    return is_reading or (len(head.sample) >= _ROWS_TO_BE_SURE and any(map(cells.is_value, row)))
+
+
+def _is_reading(row: list[str]) -> bool:
+    mostly_values = cells.share(cells.is_value, row) > 0.5
+    return any(map(cells.is_number, row)) and (mostly_values or any(map(cells.is_time, row)))
 
 
 class _Readings:

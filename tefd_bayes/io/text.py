@@ -1,7 +1,6 @@
 """Splitting lines of delimited text into cells."""
 
 import csv
-import re
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +13,6 @@ from tefd_bayes.io.cells import tidy
 from tefd_bayes.io.head import Head, Row, padded, parse_rows
 from tefd_bayes.io.info import Notes, counted, listed
 from tefd_bayes.io.options import option
-
-_SUMMARY = re.compile(r"(totals?|sum|summe|average|mean|min(imum)?|max(imum)?):?", re.IGNORECASE)
 
 
 def split(text: bytes, head: Head, notes: Notes) -> pa.Table:
@@ -81,9 +78,9 @@ def _even_rows(text: bytes, delimiter: str, head: Head, notes: Notes) -> list[Ro
 
 def _without_headers(table: pa.Table, head: Head, notes: Notes) -> pa.Table:
     """Drop the header rows that appended exports repeat, and rows of totals."""
-    names = {name for name in head.names if name and not cells.is_number(name)}
-    words = names | {cell for row in head.above for cell in row[:2] if not cells.is_value(cell)}
-    known = pa.array(sorted(words - {""}), pa.string())
+    names = head.words.intersection(head.names)
+    words = head.words
+    known = pa.array(words, pa.string())
     suspects = np.zeros(len(table), bool)
     for column in table.columns[:2]:
         found = pc.is_in(pc.utf8_trim(column, "# \t"), value_set=known)
@@ -93,8 +90,8 @@ def _without_headers(table: pa.Table, head: Head, notes: Notes) -> pa.Table:
     above = [[cell for cell in row if cell] for row in head.above]
     for place in np.flatnonzero(suspects):
         start = [tidy(column[place].as_py()) for column in table.columns[:2]]
-        if _SUMMARY.fullmatch(start[0]) and not any(
-            _SUMMARY.fullmatch(row[0]) for row in head.sample[:1]
+        if cells.is_summary(start[0]) and not any(
+            cells.is_summary(row[0]) for row in head.sample[:1]
         ):
             keep[place] = False
             notes.add(f"left out the row {start[0]!r}")

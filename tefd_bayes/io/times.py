@@ -70,9 +70,7 @@ class Times:
             column[:1].cast(pa.timestamp("us"))  # to fail fast
             return _integers(column.cast(pa.timestamp("us")))
         # Few dates and few times of day make up all the timestamps: each is parsed once.
-        parts = pc.extract_regex(column, _DATE_AND_CLOCK)
-        date_codes, dates = encode(pc.struct_field(parts, "date"))
-        clock_codes, clocks = encode(pc.struct_field(parts, "clock"))
+        (date_codes, dates), (clock_codes, clocks) = _dates_and_clocks(column)
         days = self._read_dates([cells.tidy(date) for date in dates.to_pylist()])[date_codes]
         since_midnight = self._read_clocks(clocks)[clock_codes]
         unread = (days == NO_TIME) | (since_midnight == NO_TIME)
@@ -121,6 +119,15 @@ class Times:
         }
         order = self._order or self._choose_order(list(matches.values()))
         days = [_in_order(matches[d], order) if d in matches else _spelled_out(d) for d in dates]
+        for date, day in zip(dates, days, strict=True):
+            if (
+                not day
+                and date in matches
+                and any(_in_order(matches[date], o) for o in ("dmy", "mdy"))
+            ):
+                raise InputError(
+                    f"{date} is no date {_ORDER_NAMES[order]}; see {option('date_order')}"
+                )
         return np.array(days, "datetime64[us]").view(np.int64)
 
     def _choose_order(self, dates: list[re.Match[str]]) -> str:
@@ -205,6 +212,19 @@ def spell_duration(length: float) -> str:
     return next(f"{whole // size}{unit}" for unit, size in units.items() if whole % size == 0)
 
 
+def _dates_and_clocks(column: pa.ChunkedArray) -> list[tuple[np.ndarray, pa.Array]]:
+    """Split timestamps in two, and encode each part."""
+    # Most split at one character, which is many times faster than the pattern.
+    if simple := re.match(r"\S+?([ T])\d\d?:", column[0].as_py()):
+        halves = pc.split_pattern(column, simple[1], max_splits=1)
+        if pc.min(pc.list_value_length(halves)).as_py() == 2:
+            parts = [encode(pc.list_element(halves, n)) for n in (0, 1)]
+            if pc.all(pc.match_substring_regex(parts[1][1], r"^\d\d?:.*\S$")).as_py():
+                return parts
+    fields = pc.extract_regex(column, _DATE_AND_CLOCK)
+    return [encode(pc.struct_field(fields, name)) for name in ("date", "clock")]
+
+
 def _integers(timestamps: pa.ChunkedArray) -> np.ndarray:
     return timestamps.cast(pa.int64()).fill_null(NO_TIME).to_numpy()
 
@@ -219,7 +239,9 @@ def _in_order(date: re.Match[str], order: str) -> datetime | None:
 
 
 def _spelled_out(date: str) -> datetime | None:
-    """Read a date that has its year first or its month's name."""
+    """Read a date that has its year first or its month's name, or is a spreadsheet's serial."""
+    if re.fullmatch(r"[2-7]\d{4}", date):
+        return datetime(1899, 12, 30) + timedelta(int(date))
     if cells.is_time(date):
         with suppress(ValueError):
             return pd.Timestamp(re.sub("[年月]", "-", date).rstrip("日")).to_pydatetime()
