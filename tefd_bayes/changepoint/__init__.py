@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tefd_bayes.changepoint.convergence import ConvergenceWarning
     from tefd_bayes.changepoint.fit import fit_changepoint
     from tefd_bayes.changepoint.memberships import fuzzy_memberships
     from tefd_bayes.changepoint.posterior import ChangepointPosterior
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ChangepointPosterior",
+    "ConvergenceWarning",
     "Segmentation",
     "fit_changepoint",
     "fuzzy_memberships",
@@ -26,6 +28,7 @@ __all__ = [
 
 _HOMES = {
     "ChangepointPosterior": "posterior",
+    "ConvergenceWarning": "convergence",
     "Segmentation": "segmentation",
     "fit_changepoint": "fit",
     "fuzzy_memberships": "memberships",

@@ -1,6 +1,6 @@
 """The Beta evidence of every segment that a window can hold, tabulated for the scan.
 
-With p and q a segment's two rates per sample, the evidence is smooth in the *tilt* log(p / q) and
+With p and q a segment's two rates per sample, the evidence is smooth in the *tilt* |p - q| and
 the *scatter* logit(1 - exp(-p) - exp(-q)), so a coarse grid and cubic interpolation are enough.
 """
 
@@ -15,26 +15,25 @@ from tefd_bayes.changepoint.memberships import EDGE
 from tefd_bayes.changepoint.vector_math import exp_in_place, in_order, log_in_place
 
 LONGEST_WINDOW = 200  # past it, the interpolation's error, which grows with the size, would show
-_SPACING = 0.35
+_SPACING = 0.4
 _LEAST_SCATTER = math.log(RATE / LONGEST_WINDOW) - 2 * _SPACING
-_MOST_RATE = RATE - math.log(EDGE)
-_TILTS = int(math.log(_MOST_RATE * LONGEST_WINDOW / RATE) / _SPACING) + 4
+_MOST_RATE = 2 * RATE - math.log(EDGE)  # of p + q
+_TILTS = int(_MOST_RATE / _SPACING) + 4
 _SCATTERS = int((_MOST_RATE / 2 - _LEAST_SCATTER) / _SPACING) + 4
 
 
 @lru_cache(maxsize=4)
 def evidence_table(window: int) -> np.ndarray:
     """Return the log evidence by segment size, tilt and scatter."""
-    ratio = np.exp((np.arange(_TILTS)[:, None] - 1) * _SPACING)
-    closeness = 1 / (1 + np.exp(_LEAST_SCATTER + np.arange(_SCATTERS) * _SPACING))
-    low, high = np.zeros((_TILTS, _SCATTERS)), np.full((_TILTS, _SCATTERS), 2 * _MOST_RATE)
-    for _ in range(60):  # bisect for q
-        q = (low + high) / 2
-        small = np.exp(-ratio * q) + np.exp(-q) > closeness
-        low, high = np.where(small, q, low), np.where(small, high, q)
-    per_sample = np.stack([np.ones_like(q), ratio * q, q], axis=-1)
-    statistics = np.multiply.outer(np.arange(window + 1.0), per_sample)
-    return log_evidences(statistics.reshape(-1, 3)).reshape(statistics.shape[:-1])
+    size, tilt, scatter = np.indices((window + 1, _TILTS, _SCATTERS), dtype=float)
+    tilt, scatter = (tilt - 1) * _SPACING, _LEAST_SCATTER + scatter * _SPACING
+    q = np.logaddexp(0, -tilt) + np.logaddexp(0, scatter)
+    p = q + tilt
+    # Most nodes lie too far from any possible segment for interpolation to read them.
+    read = (p + q < _MOST_RATE + 7 * _SPACING) & (size * np.exp(scatter + 3 * _SPACING) > RATE)
+    table = np.zeros(size.shape)
+    table[read] = log_evidences(np.stack([size, size * p, size * q], axis=-1)[read])
+    return table
 
 
 @in_order
@@ -78,15 +77,16 @@ def weigh_switchpoints(
     for i in range(2 * segments):
         other[i] = -rates[i]
     exp_in_place(other, 0.0)
+    tilts, scatters = rates[:segments], rates[segments:]
     for i in range(segments):
-        rates[i] /= rates[segments + i]
-        rates[segments + i] = 1 / (other[i] + other[segments + i]) - 1
-    log_in_place(rates)
+        tilts[i] = rates[i] - rates[segments + i]
+        scatters[i] = 1 / (other[i] + other[segments + i]) - 1
+    log_in_place(scatters)
 
-    weights[0] = largest = _look_up(table, n, rates[n - 1], rates[segments + n - 1])
+    weights[0] = largest = _look_up(table, n, tilts[n - 1], scatters[n - 1])
     for m in range(1, n):
         first, second = m - 1, segments - m
-        weights[m] = _look_up(table, m, rates[first], rates[segments + first])
-        weights[m] += _look_up(table, n - m, rates[second], rates[segments + second])
+        weights[m] = _look_up(table, m, tilts[first], scatters[first])
+        weights[m] += _look_up(table, n - m, tilts[second], scatters[second])
         largest = max(largest, weights[m])
     exp_in_place(weights, largest)

@@ -14,6 +14,9 @@ _LOCAL_TRUST = 0.7  # so few moves often overstate the noise
 _MEAN_MOVE = 1.128  # the mean and the median of |x[t] - x[t-1]| in white noise of unit variance
 _MEDIAN_MOVE = 0.954
 _LONGEST_HOLD = 6  # typical runs; a longer one is a frozen sensor
+# Neither is round, so that whole-number readings never tie with it, whatever their units.
+_TRIM = 4.0001  # mean moves; a larger move is a step or a spike, not noise
+_COARSE = 1.5001  # smallest moves, in the mean move of a coarse instrument
 _LEAST_NOISE = 1e-4  # of the range, so that a noiseless series has a scale
 _ROUND_OFF = 4 * np.finfo(float).eps
 
@@ -95,7 +98,7 @@ def gather(series: np.ndarray, values: np.ndarray, rows: np.ndarray) -> tuple[in
     # Measured from a typical sample, so that a huge spike does not round the others away.
     centre = _median_of_three(values[0], values[count // 2], values[count - 1])
     for i in range(count):
-        values[i] = (values[i] - centre) / extent
+        values[i] = (values[i] / 2 - centre / 2) / extent * 2
     return count, centre, extent
 
 
@@ -141,7 +144,7 @@ def _thin_holds(values: np.ndarray, rows: np.ndarray, count: int, lengths: np.nd
         return count
     hold = int(_lower_median(lengths, whole_runs))
     # Where nearly every move is one unit of the last digit, repeats are readings, not holds.
-    readings = hold == 1 or travelled < 1.5 * smallest * (whole_runs + 1)
+    readings = hold == 1 or travelled < _COARSE * smallest * (whole_runs + 1)
     kept, start = 0, 0
     for end in range(1, count + 1):
         if end == count or values[end] != values[start]:
@@ -179,8 +182,8 @@ def _noise(values: np.ndarray, count: int, moves: np.ndarray) -> tuple[float, fl
     while True:
         total, inside = 0.0, 0
         for i in range(count - 1):
-            total += moves[i] if moves[i] <= 4 * mean else 0.0
-            inside += moves[i] <= 4 * mean
+            total += moves[i] if moves[i] <= _TRIM * mean else 0.0
+            inside += moves[i] <= _TRIM * mean
         if inside >= kept:
             return max(mean / _MEAN_MOVE, resolution / 2), resolution
         mean, kept = total / inside, inside

@@ -13,7 +13,8 @@ MAX_SAMPLES = 250_000  # the default model takes about 1.2 kB a sample
 def as_floats(data: Any, name: str) -> np.ndarray:
     """Return a fresh array of floats, with NaN for whatever is missing or masked."""
     try:
-        if np.asarray(data).dtype.kind in "cmM":
+        dtype = data.dtype if hasattr(data, "dtype") else np.asarray(data).dtype
+        if getattr(dtype, "kind", "f") in "cmM":
             raise TypeError("dates, durations and complex numbers are not readings")
         if isinstance(data, np.ma.MaskedArray):
             return np.array(data.astype(float).filled(np.nan), order="C")

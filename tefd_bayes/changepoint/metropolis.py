@@ -74,7 +74,7 @@ def _spread_out(fitted: Switchpoint, chains: int) -> list[dict[str, int]]:
 
 
 def _walk_steps(model: Any, fitted: Switchpoint) -> list[Any]:
-    return [pm.Metropolis([variable]) for variable in model.free_RVs]
+    return [pm.Metropolis(model.free_RVs, blocked=True)]  # still one variable at a time
 
 
 def _guided_steps(model: Any, fitted: Switchpoint) -> list[Any]:

@@ -1,0 +1,165 @@
+"""The PyMC models, Metropolis, the ArviZ export and the plot."""
+
+import arviz as az
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor
+import pytest
+from scipy import stats
+
+import tefd_bayes as tb
+from tefd_bayes.changepoint import ConvergenceWarning, evidence, fuzzy_memberships
+from tefd_bayes.changepoint.cleaning import clean
+from tefd_bayes.changepoint.convergence import diagnose
+from tefd_bayes.changepoint.regression_switchpoint import RegressionSwitchpoint
+
+Y = np.random.default_rng(3).normal(size=24) + 2.0 * (np.arange(24) >= 14)
+Y[[2, 3, 18]] = np.nan
+
+
+@pytest.fixture(autouse=True)
+def _interpret_graphs():
+    """Compiling these small models takes far longer than interpreting them."""
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        yield
+
+
+def distance(p, q):
+    return np.abs(p - q).sum() / 2
+
+
+def test_the_model_is_the_papers():
+    u = np.array([0.9, np.nan, 0.7, 0.8, 0.2, 0.1])
+    shapes = {"a": 3.0, "b": 1.0, "c": 0.5, "d": 2.0}
+    point = {f"{name}_log__": np.log(value) for name, value in shapes.items()} | {"m": 4}
+    expected = (
+        stats.beta.logpdf([0.9, 0.7, 0.8], 3, 1).sum()
+        + stats.beta.logpdf([0.2, 0.1], 0.5, 2).sum()
+        + stats.gamma.logpdf(list(shapes.values()), 0.1, scale=10).sum()
+        - np.log(6)
+    )
+    assert tb.switchpoint_model(u).compile_logp(jacobian=False)(point) == pytest.approx(expected)
+
+
+def test_priors_can_be_set_and_the_edges_are_safe():
+    priors = {"m": lambda name: pm.DiscreteUniform(name, 2, 2)}
+    model = tb.switchpoint_model([1, 1, 0, 0], alpha=400, beta=100, priors=priors)
+    a, m = pm.draw([model["a"], model["m"]], random_seed=0)
+    assert (a, m) == (pytest.approx(4, abs=1), 2)
+    assert np.isfinite(model.compile_logp()(model.initial_point()))
+    with pytest.raises(tb.InputError, match="between 0 and 1"):
+        tb.switchpoint_model([0.5, 7.0])
+    with pytest.raises(tb.InputError, match="prior's name"):
+        tb.switchpoint_model([0.5, 0.7], priors={"e": pm.Flat})
+
+
+def test_the_default_pymc_model_integrates_to_the_exact_weights():
+    """Joint density over conditional density is the evidence, at whatever parameters."""
+    rng = np.random.default_rng(0)
+    cleaned = clean(Y.round(1))
+    fitted, weights = RegressionSwitchpoint(cleaned), evidence.hypothesis_weights(cleaned)
+    logp, gaps = fitted.pymc_model().compile_logp(), []
+    for form in np.arange(60) % 5:
+        hypothesis = {"form": form, "correlation": rng.integers(8), "m": rng.integers(2, 20)}
+        conditional = fitted._conditional(*hypothesis.values())
+        (variances,), (coefficients,) = conditional.draw(1, rng)
+        joint = logp(
+            hypothesis | {"variances_log__": np.log(variances), "coefficients": coefficients}
+        )
+        marginal = joint - conditional.log_density(np.log(variances), coefficients)
+        gaps.append(marginal - np.log(weights[tuple(hypothesis.values())]))
+    assert np.ptp(gaps) < 1e-6
+
+
+def test_metropolis_agrees_with_exact_on_the_papers_model():
+    exact = tb.fit_changepoint(Y, preset="paper", random_state=0)
+    post = tb.fit_changepoint(Y, "metropolis", "paper", 0, draws=700, tune=50, chains=2)
+    assert post.converged
+    assert distance(post.pmf, exact.pmf) < 0.05
+    assert post.p_change == pytest.approx(exact.p_change, abs=0.03)
+    sampled, drawn = post.to_arviz()["posterior"], exact.to_arviz()["posterior"]
+    for name in "abcd":
+        assert stats.ks_2samp(sampled[name].values.ravel(), drawn[name].values.ravel())[0] < 0.08
+
+
+@pytest.mark.parametrize(
+    ("preset", "proposal"), [(None, "guided"), ("paper", "walk"), ("paper", "prior")]
+)
+def test_a_short_run_says_that_it_has_not_converged(preset, proposal):
+    with pytest.warns(ConvergenceWarning, match="ESS"):
+        post = tb.fit_changepoint(
+            Y, "metropolis", preset, 0, draws=40, tune=20, chains=2, proposal=proposal
+        )
+    assert not post.converged
+    assert "NOT CONVERGED" in repr(post)
+    assert distance(post.pmf, tb.fit_changepoint(Y, preset=preset).pmf) < 0.6
+    assert 0 < post.to_arviz()["sample_stats"]["accepted"].mean() < 1
+
+
+@pytest.mark.filterwarnings("ignore::tefd_bayes.changepoint.ConvergenceWarning")
+def test_a_metropolis_scan_is_seeded_and_leaves_global_state_alone():
+    state = np.random.get_state()[1].copy()  # noqa: NPY002
+    settings = {"method": "metropolis", "preset": "paper", "draws": 20, "tune": 0, "chains": 2}
+    first, again = (tb.scan_changepoints(Y, 24, random_state=5, **settings) for _ in range(2))
+    assert 0 < first.iloc[-1, 0] == again.iloc[-1, 0]
+    np.testing.assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
+
+
+def test_a_certain_onset_converges_but_stuck_chains_do_not():
+    pmfs = np.array([[0.0, 1.0]] * 2)
+    assert not diagnose({"m": np.full((2, 500), 7)}, pmfs).problems
+    assert "R-hat" in diagnose({"m": np.array([[7] * 500, [9] * 500])}, pmfs).problems[0]
+
+
+@pytest.mark.parametrize("preset", [None, "paper"])
+def test_arviz_takes_the_exact_draws(preset):
+    post = tb.fit_changepoint(Y, preset=preset, random_state=0)
+    trace = post.to_arviz()
+    assert set("abcdm") <= set(az.summary(trace).index)
+    counts = np.bincount(trace["posterior"]["m"].values.ravel(), minlength=25)
+    assert distance(counts[:24] / counts[:24].sum(), post.pmf) < 0.04
+    assert counts[24] / 4000 == pytest.approx(1 - post.p_change if preset else 0, abs=0.02)
+
+    (name,) = trace["observed_data"].data_vars
+    observed, simulated = trace["observed_data"][name], trace["posterior_predictive"][name]
+    low, high = simulated.quantile([0.05, 0.95], ["chain", "draw"])
+    assert ((low < observed) & (observed < high)).mean() > 0.8
+    if preset:
+        np.testing.assert_array_equal(observed, fuzzy_memberships(Y)[observed["position"]])
+
+    trace.to_netcdf("trace.nc")
+    np.testing.assert_array_equal(
+        az.from_netcdf("trace.nc")["posterior"]["a"], trace["posterior"]["a"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("tail", "expected"),
+    [
+        (lambda t: 10 + 0 * t, {"level_before": 50, "level_after": 60, "spread_after": 1}),
+        (lambda t: 0.1 * t, {"slope_after": 0.1, "level_before": 50}),
+        (lambda t: np.random.default_rng(1).normal(0, 4.9, t.size), {"spread_after": 5}),
+    ],
+)
+def test_draws_recover_the_parameters_in_the_series_units(tail, expected):
+    y = np.random.default_rng(0).normal(50, 1, 600)
+    y[300:] += tail(np.arange(300))
+    y[1::2] = np.nan
+    draws = tb.fit_changepoint(y, random_state=0).to_arviz(100, 1)["posterior"]
+    for name, value in expected.items():
+        tolerance = 0.5 if name.startswith("level") else 0.25 * value
+        assert float(draws[name].median()) == pytest.approx(value, abs=tolerance)
+
+
+def test_a_constant_exports_no_change():
+    assert (tb.fit_changepoint([1] * 9).to_arviz(20)["posterior"]["m"] == 9).all()
+
+
+def test_the_plot_marks_the_onset_in_time():
+    times = pd.date_range("2025-03-01", periods=20, freq="h", tz="Europe/Berlin")
+    figure = tb.fit_changepoint(pd.Series([0.0] * 12 + [1.0] * 8, index=times)).plot()
+    assert "level at 12, 2025-03-01 12:00" in figure.axes[0].get_title(loc="left")
+    assert figure.axes[0].lines[-1].get_xdata()[0] == np.datetime64("2025-03-01T12")
+    plt.close(figure)
