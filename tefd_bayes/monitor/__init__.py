@@ -1,1 +1,29 @@
 """From a table to alarms, events and named faults."""
+
+from tefd_bayes.monitor.loading import load
+from tefd_bayes.monitor.monitor import FaultMonitor
+from tefd_bayes.monitor.results import (
+    NORMAL,
+    UNKNOWN,
+    Diagnosis,
+    Event,
+    Notice,
+    Reading,
+    SensorChange,
+    Status,
+)
+from tefd_bayes.monitor.stream import Stream
+
+__all__ = [
+    "NORMAL",
+    "UNKNOWN",
+    "Diagnosis",
+    "Event",
+    "FaultMonitor",
+    "Notice",
+    "Reading",
+    "SensorChange",
+    "Status",
+    "Stream",
+    "load",
+]

@@ -18,7 +18,7 @@ class SensorChange:
     ----------
     name : str
     evidence : float
-        Its departure from normal, as a multiple of the alarm limit.
+        How far it left both its usual range and what the other sensors predict; for ranking.
     change : {"up", "down", "noisier", "quieter", "frozen", "missing"}
     before, after : float
         Its mean on either side of the onset, in its own units.
@@ -46,8 +46,10 @@ class Event:
 
     Attributes
     ----------
+    number : int
+        Its place among the run's events, from 0. It never changes.
     alarm : int
-        The first flagged row. It never changes, so it identifies the event within its run.
+        The row at which it was noticed.
     onset, onset_low, onset_high : int
         The most probable first row of the new regime, and the bounds of its 90% credible set.
     end : int
@@ -57,7 +59,7 @@ class Event:
     fault : str
         The name given to most of the flagged rows, or "unknown".
     confidence : float
-        How sure that name is, from 0 to 1; NaN for "unknown".
+        That name's share of the classifier's votes, from 0 to 1; NaN for "unknown".
     rule : str
         The rule that gave the name.
     kind : {"process", "instrument"}
@@ -68,8 +70,11 @@ class Event:
         The sensors that moved first; several where the data cannot order them.
     onset_rows, onset_pmf : ndarray
         The onset posterior: candidate rows, and the probability of each.
+    times : dict
+        With a time index, the timestamps of "alarm", "onset", "onset_low", "onset_high" and "end".
     """
 
+    number: int
     alarm: int
     onset: int
     onset_low: int
@@ -84,6 +89,7 @@ class Event:
     first_movers: tuple[str, ...]
     onset_rows: np.ndarray = field(repr=False, compare=False)
     onset_pmf: np.ndarray = field(repr=False, compare=False)
+    times: dict[str, pd.Timestamp] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def sensors(self) -> list[str]:
@@ -131,6 +137,24 @@ class Notice:
     what: Literal["opened", "renamed", "ended"]
     position: int
     event: Event
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a monitor says of the next rows of a live stream.
+
+    Attributes
+    ----------
+    faults : ndarray of str
+        A name for each row.
+    scores : ndarray of float
+        The alarm statistic for each row, as a multiple of its limit.
+    notices : list of Notice
+    """
+
+    faults: np.ndarray
+    scores: np.ndarray
+    notices: list[Notice]
 
 
 @dataclass(frozen=True)

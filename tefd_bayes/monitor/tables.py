@@ -1,0 +1,190 @@
+"""Users' tables, rows and labels, checked and turned into arrays."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tefd_bayes._shared.errors import InputError
+from tefd_bayes.monitor.results import NORMAL, UNKNOWN
+
+NO_TIME = np.iinfo(np.int64).min  # what pandas stores for NaT
+NO_LABEL = ""
+
+_GAP_INTERVALS = 5
+
+
+def as_table(table: Any) -> pd.DataFrame:
+    """Return a DataFrame or a 2-D array as a DataFrame."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    if isinstance(table, pd.Series):
+        return table.to_frame()
+    try:
+        cells = np.asarray(table)
+    except ValueError as error:
+        raise InputError("The table's rows differ in length.") from error
+    if cells.ndim != 2:
+        raise InputError(f"A table needs rows and columns; this one has shape {cells.shape}.")
+    return pd.DataFrame(cells, copy=False)
+
+
+def as_runs(runs: Any) -> list[pd.DataFrame]:
+    """Return a table, or a list of tables, as a list of DataFrames."""
+    if isinstance(runs, list | tuple) and all(np.ndim(run) == 2 for run in runs):
+        if not runs:
+            raise InputError("There are no runs to learn from.")
+        return [as_table(run) for run in runs]
+    return [as_table(runs)]
+
+
+def column_names(columns: Sequence[Any] | pd.Index) -> list[str]:
+    """Return distinct names: x1, x2, ... where there are none, and a.1 for a second a."""
+    if list(columns) == list(range(len(columns))):
+        return _placeholders(len(columns))
+    seen: Counter[str] = Counter()
+    names = []
+    for name in map(str, columns):
+        names.append(f"{name}.{seen[name]}" if seen[name] else name)
+        seen[name] += 1
+    return names
+
+
+def _placeholders(count: int) -> list[str]:
+    return [f"x{number}" for number in range(1, count + 1)]
+
+
+class Columns:
+    """Finds the watched sensors in a table or a row: by name, or by position if either has none.
+
+    Parameters
+    ----------
+    names : list of str
+        The columns of the training data.
+    watched : list of str
+        Those that the monitor uses.
+    """
+
+    def __init__(self, names: list[str], watched: list[str]) -> None:
+        self.names, self.watched = names, watched
+        place = {name: number for number, name in enumerate(names)}
+        self._own_places = np.array([place[name] for name in watched])
+        self._last: tuple[Any, np.ndarray] = (None, self._own_places)
+
+    def of_table(self, table: pd.DataFrame) -> np.ndarray:
+        """Return the watched columns as floats, with NaN for a missing value."""
+        places = self._places(table.columns)
+        is_whole = np.array_equal(places, np.arange(table.shape[1]))
+        chosen = table if is_whole else table.iloc[:, places]
+        if not all(dtype.kind in "fiub" for dtype in chosen.dtypes):
+            chosen = pd.DataFrame(
+                {name: _numbers(chosen.iloc[:, j], name) for j, name in enumerate(self.watched)}
+            )
+        return chosen.to_numpy(dtype=np.float64, na_value=np.nan)
+
+    def of_row(self, row: Any) -> np.ndarray:
+        """Return the watched values of a Series, mapping, vector or one-row table, as one row."""
+        if isinstance(row, pd.Series):
+            cells = row.to_numpy()[self._places(row.index)]
+        elif isinstance(row, Mapping):
+            cells = np.array(list(row.values()), dtype=object)[self._places(tuple(row))]
+        elif np.ndim(row) == 1:
+            cells = np.asarray(row)[self._places(range(len(row)))]
+        elif len(table := as_table(row)) == 1:
+            cells = self.of_table(table)[0]
+        else:
+            raise InputError(f"update takes one row, not {len(table)}.")
+        try:
+            return cells.astype(np.float64)[None]
+        except (TypeError, ValueError):
+            return np.array(self.of_table(pd.DataFrame([cells], columns=self.watched)))
+
+    def _places(self, columns: Any) -> np.ndarray:
+        last, places = self._last  # a stream brings the same columns again and again
+        is_index = isinstance(columns, pd.Index)
+        if not (
+            columns.equals(last) if is_index else type(last) is type(columns) and last == columns
+        ):
+            places = self._find(column_names(columns))
+            self._last = (columns, places)
+        return places
+
+    def _find(self, found: list[str]) -> np.ndarray:
+        place = {name.strip().casefold(): number for number, name in enumerate(found)}
+        exact = {name: number for number, name in enumerate(found)}
+        places = [exact.get(name, place.get(name.strip().casefold(), -1)) for name in self.watched]
+        is_nameless = found == _placeholders(len(found))
+        if is_nameless or (max(places) < 0 and self.names == _placeholders(len(self.names))):
+            if len(found) != len(self.names):
+                raise InputError(
+                    f"The data has {len(found)} columns, and the monitor was fitted on "
+                    f"{len(self.names)}. Columns without names are matched by position."
+                )
+            return self._own_places
+        if absent := [name for name, at in zip(self.watched, places, strict=True) if at < 0]:
+            more = f" and {len(absent) - 5} more" if len(absent) > 5 else ""
+            raise InputError(
+                f"The data lacks columns that the monitor needs: {', '.join(absent[:5])}{more}."
+            )
+        return np.array(places)
+
+
+def _numbers(column: pd.Series, name: str) -> np.ndarray:
+    if column.dtype.kind in "mM":
+        raise InputError(f"Column {name!r} holds times, not readings. Make it the table's index.")
+    numbers = pd.to_numeric(column, errors="coerce")
+    if (is_text := (numbers.isna() & column.notna()).to_numpy()).any():
+        row = int(is_text.argmax())
+        raise InputError(
+            f"Column {name!r} holds text, {column.iloc[row]!r} in row {row}. Drop the column, or "
+            "load the file with read_table, which takes status words as missing values."
+        )
+    return numbers.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def row_labels(labels: Any, lengths: list[int]) -> list[np.ndarray]:
+    """Return a name for each row of each run; `NO_LABEL` marks the rows to leave out."""
+    if labels is None or isinstance(labels, str):
+        labels = [labels] * len(lengths)
+    labels = list(labels)
+    if len(lengths) == 1 and len(labels) != 1:
+        labels = [labels]
+    if len(labels) != len(lengths):
+        raise InputError(f"There are {len(lengths)} runs but labels for {len(labels)}.")
+    named = []
+    for number, (label, length) in enumerate(zip(labels, lengths, strict=True)):
+        if np.ndim(label) == 0:
+            codes, names = np.zeros(length, int), [NORMAL if label is None else label]
+        elif len(label) == length:
+            codes, names = pd.factorize(np.asarray(label, dtype=object))
+        else:
+            raise InputError(f"Run {number} has {length} rows but {len(label)} labels.")
+        named.append(np.array([*map(_tidy, names), NO_LABEL], dtype=object)[codes])
+    return named
+
+
+def _tidy(label: Any) -> str:
+    name = str(label).strip()
+    return {NORMAL: NORMAL, UNKNOWN: NO_LABEL}.get(name.casefold(), name)
+
+
+def nanoseconds(index: pd.Index) -> np.ndarray:
+    """Return each row's time, or `NO_TIME`."""
+    if isinstance(index, pd.DatetimeIndex):
+        return index.as_unit("ns").asi8
+    return np.full(len(index), NO_TIME)
+
+
+def usual_interval(times: Sequence[np.ndarray]) -> int | None:
+    """Return the median time between the rows of some runs, if they have times."""
+    steps = np.concatenate([np.diff(run[run != NO_TIME]) for run in times])
+    if (steps < 0).sum() > max((steps > 0).sum(), 1):
+        raise InputError("The rows run from newest to oldest. Sort them by time.")
+    return int(np.median(steps[steps > 0])) if (steps > 0).any() else None
+
+
+def follows_gap(times: Any, previous: Any, interval: int) -> Any:
+    """Return whether each time lies so long after the previous that the two rows are unrelated."""
+    return (previous != NO_TIME) & (times > previous + _GAP_INTERVALS * interval)

@@ -1,0 +1,101 @@
+"""Fit a monitor: sort the rows into normal stretches and cases of faults, and learn from each."""
+
+from collections import defaultdict
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+
+from tefd_bayes._shared.errors import InputError
+from tefd_bayes._shared.progress import progress_bar
+from tefd_bayes.monitor.detector import Baseline
+from tefd_bayes.monitor.examples import Case, find_cases
+from tefd_bayes.monitor.results import NORMAL
+from tefd_bayes.monitor.sensors import why_useless
+from tefd_bayes.monitor.tables import NO_LABEL, follows_gap
+
+MIN_NORMAL_ROWS = 20
+MAX_SENSORS = 2000
+
+_SHORT_STRETCH = 64
+
+
+def normal_stretches(
+    values: np.ndarray, labels: np.ndarray, times: np.ndarray, interval: int | None
+) -> list[np.ndarray]:
+    """Return a run's unbroken stretches of normal rows, less the recovery from each fault."""
+    is_normal = labels == NORMAL
+    is_fault = ~is_normal & (labels != NO_LABEL)
+    edges = np.flatnonzero(np.diff(np.r_[False, is_fault, False]))
+    starts, ends = edges[::2], edges[1::2]
+    for start, end, following in zip(starts, ends, [*starts[1:], len(labels)], strict=False):
+        # A plant takes about as long to settle as it was disturbed.
+        is_normal[end : end + min(end - start, (following - end) * 3 // 4)] = False
+    is_normal &= np.isfinite(values).any(axis=1)
+    cuts = np.r_[True, is_normal[1:] != is_normal[:-1], True]
+    if interval:
+        cuts[1:-1] |= follows_gap(times[1:], times[:-1], interval)
+    return [values[a:b] for a, b in pairwise(np.flatnonzero(cuts)) if is_normal[a]]
+
+
+def useful_stretches(stretches: list[np.ndarray]) -> list[np.ndarray]:
+    """Drop stretches too short to show the plant's dynamics, and check that enough is left."""
+    n_rows = sum(map(len, stretches))
+    if not n_rows:
+        raise InputError(
+            f"There are no normal rows to learn from. Give some the label {NORMAL!r}, and values."
+        )
+    shortest = max(
+        min(_SHORT_STRETCH, int(np.median(np.repeat(*[list(map(len, stretches))] * 2))) // 2), 4
+    )
+    kept = [rows for rows in stretches if len(rows) >= shortest]
+    if sum(map(len, kept)) < MIN_NORMAL_ROWS:
+        raise InputError(
+            f"{n_rows} normal rows are too few to calibrate an alarm. It needs at least "
+            f"{MIN_NORMAL_ROWS} consecutive ones, and does better with a thousand."
+        )
+    return kept
+
+
+def useless_sensors(names: list[str], stretches: list[np.ndarray]) -> dict[str, str]:
+    """Return the sensors that cannot be watched, each with the reason."""
+    reasons = {
+        name: why_useless(np.concatenate([rows[:, j] for rows in stretches]))
+        for j, name in enumerate(names)
+    }
+    if all(reasons.values()):
+        raise InputError("No sensor varies in the normal data: each is constant or nearly empty.")
+    return {name: reason for name, reason in reasons.items() if reason}
+
+
+def check_size(tables: list[pd.DataFrame]) -> None:
+    """Refuse empty runs, and more sensors than one model can hold."""
+    for number, table in enumerate(tables):
+        if table.empty:
+            what = "columns" if len(table) else "rows"
+            raise InputError(f"{f'Run {number}' if tables[1:] else 'The table'} has no {what}.")
+    if tables[0].shape[1] > MAX_SENSORS:
+        raise InputError(
+            f"The table has {tables[0].shape[1]:,} columns, and a monitor takes at most "
+            f"{MAX_SENSORS:,}. Use one monitor for each unit of the plant."
+        )
+
+
+def gather_cases(
+    baseline: Baseline,
+    runs: list[tuple[np.ndarray, np.ndarray]],
+    watched: np.ndarray,
+    n_jobs: int | None,
+    verbose: bool,
+) -> dict[str, list[Case]]:
+    """Return the cases of each fault in labelled runs."""
+    faulty = [run for run in runs if set(run[1]) - {NORMAL, NO_LABEL}]
+    found = Parallel(n_jobs, prefer="threads", return_as="generator")(
+        delayed(find_cases)(baseline, values[:, watched], labels) for values, labels in faulty
+    )
+    cases = defaultdict(list)
+    for of_run in progress_bar(found, show=verbose, label="Following faults", total=len(faulty)):
+        for name, case in of_run:
+            cases[name].append(case)
+    return dict(sorted(cases.items()))
