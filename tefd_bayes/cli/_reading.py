@@ -39,6 +39,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "quality_column": {"metavar": "NAME", "help": "Long layout: column of quality, or none."},
     "good_quality": {"metavar": "CODE", "multiple": True, "help": "Quality of a good reading."},
     "missing": {"metavar": "NUMBER", "multiple": True, "help": "Number that marks a bad value."},
+    "keep": {"metavar": "NAME", "multiple": True, "help": "Keep a column that was left out."},
     "interval": {"metavar": "TIME", "help": "Align tags on a grid of this step, such as 1min."},
     "max_gap": {"metavar": "TIME", "help": "When aligning, hold a reading at most this long."},
     "label_column": {"metavar": "NAME", "help": "Column with each row's class, or none."},

@@ -150,9 +150,10 @@ class _Finder:
             self.free.remove(found[0])
         return found[0] if found else None
 
-    def _leave_out(self, places: list[int], why: str) -> None:
+    def _leave_out(self, places: list[int], why: str, advice: str = "keep") -> None:
+        places = [n for n in places if self.columns.names[n] not in self.options.keep]
         if places:
-            self.notes.add(f"left out {self._listed(places)}: {why}")
+            self.notes.add(f"left out {self._listed(places)}: {why}; see {option(advice)}")
             self.free = [n for n in self.free if n not in places]
 
     def _listed(self, places: list[int]) -> str:
@@ -166,6 +167,8 @@ class _Finder:
         ]
         if 0 in self.free and not head.names[0] and not self.headerless:
             named.append(0)
+        if not self.options.time_format:  # TS and t may be sensors
+            named = [n for n in named if len(self.keywords[n]) > 2 or _runs_one_way(head.column(n))]
         columns.clocks = chosen = self._choose_clocks(clocks, named)
         alone = chosen and len(chosen[0]) == 1 and not self.options.time_format
         if alone and (found := self._time_format(chosen[0][0])):
@@ -176,10 +179,8 @@ class _Finder:
         spare = {n for clock in clocks for n in clock}
         spare |= {n for n in named if head.names[n] or not self._holds_numbers(n)}
         spare |= {n for n in self.free if _mostly(cells.is_clock, head.column(n))}
-        advice = option("time_column" if chosen or clocks else "time_format")
-        self._leave_out(
-            [n for n in self.free if n in spare], f"a time, but not the index; see {advice}"
-        )
+        advice = "time_column" if chosen or clocks else "time_format"
+        self._leave_out([n for n in self.free if n in spare], "a time, but not the index", advice)
 
     def _choose_clocks(
         self, clocks: list[tuple[int, ...]], named: list[int]
@@ -192,7 +193,8 @@ class _Finder:
             # Several serve only where each stands before tags of its own.
             ends = [min(clock) for clock in clocks[1:]] + [len(self.head.names)]
             apart = all(max(clock) + 1 < end for clock, end in zip(clocks, ends, strict=True))
-            return clocks if apart and min(clocks[0]) == self.free[0] else clocks[:1]
+            moving = all(len({*self.head.column(clock[-1])}) > 1 for clock in clocks)
+            return clocks if apart and moving and min(clocks[0]) == self.free[0] else clocks[:1]
         if self.options.time_format:
             return [((named or self.free)[0],)]
         return [(place,) for place in list(filter(self._time_format, named))[:1]]
@@ -266,7 +268,11 @@ class _Finder:
             f"read as one reading a row, tags in {self._listed([tag])} and values in "
             f"{self._listed([value])}; see {option('layout')}"
         )
-        self._leave_out([n for n in self.free if n not in (tag, value, quality)], "not needed")
+        self._leave_out(
+            [n for n in self.free if n not in (tag, value, quality)],
+            "not the values",
+            "value_column",
+        )
 
     def _find_wide(self) -> None:
         columns = self.columns
@@ -297,6 +303,7 @@ class _Finder:
     def _counts_rows(self, place: int) -> bool:
         name = self.head.names[place]
         unnamed = place == 0 and name in ("", "#") and not self.headerless
+        unnamed = unnamed or name == "__index_level_0__"  # pandas' index, in Parquet
         if not unnamed and not re.fullmatch(_COUNTER, self.keywords[place]):
             return False
         numbers = _numbers(self.head.column(place))
@@ -321,6 +328,11 @@ def _is_date_serial(column: list[str], name: str) -> bool:
 
 def _mostly(test: Callable[[str], bool], column: list[str]) -> bool:
     return any(map(test, column[:5])) and share(test, column) >= 0.5
+
+
+def _runs_one_way(column: list[str]) -> bool:
+    steps = [b - a for a, b in pairwise(_numbers(column))]
+    return min(sum(step < 0 for step in steps), sum(step > 0 for step in steps)) <= len(steps) / 10
 
 
 def _numbers(column: list[str]) -> list[float]:

@@ -189,6 +189,8 @@ def _find_header(rows: list[Row]) -> tuple[int | None, int]:
     words = [cell for cell in rows[first] if cell and not cells.is_value(cell)]
     if not timed and len(words) > len(columns) - len(numeric) and share(cells.is_status, words) < 1:
         return first, first + 1  # some tags are called by a number
+    if above and _used_width(rows[above[-1]]) > 1 and not any(map(cells.is_value, rows[above[-1]])):
+        return above[-1], first  # too few names: the rows will be refused
     return None, first
 
 

@@ -90,8 +90,10 @@ class Numbers:
             self._read_text(columns, values.reshape(-1), switch=False)
         else:
             for n, column in enumerate(columns):
-                if column.type == pa.string():
-                    self._read_text([column], values[n], bool(switches) and switches[n])
+                if column.type == pa.string() or pa.types.is_timestamp(column.type):
+                    self._read_text(
+                        [column.cast(pa.string())], values[n], bool(switches) and switches[n]
+                    )
                 else:
                     values[n] = pc.cast(column, pa.float64(), safe=False).to_numpy()
                     values[n, np.isnan(values[n])] = self.reasons.mark(EMPTY)

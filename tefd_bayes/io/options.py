@@ -46,6 +46,8 @@ class ReadOptions:
         The quality codes that mark a good reading.
     missing : tuple of str
         Numbers that stand for a bad value, such as -9999.
+    keep : tuple of str
+        Columns to keep as tags, though they look like counters, times or remarks.
     interval : str
         The step of the grid on which tags are aligned, such as "1min".
     max_gap : str
@@ -78,6 +80,7 @@ class ReadOptions:
     quality_column: str | None = None
     good_quality: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
     interval: str | None = None
     max_gap: str | None = None
     label_column: str | None = None
@@ -91,7 +94,7 @@ class ReadOptions:
         if unknown := sorted(set(options) - set(known)):
             raise InputError(f"no reading option {unknown[0]!r}; there are: {', '.join(known)}")
         given = {name: value for name, value in options.items() if value is not None}
-        for name in given.keys() & {"good_quality", "missing"}:
+        for name in given.keys() & {"good_quality", "missing", "keep"}:
             several = isinstance(given[name], list | tuple | set)
             given[name] = tuple(map(str, given[name] if several else [given[name]]))
         if "delimiter" in given:

@@ -146,8 +146,7 @@ def _scan_parquet(
     first = next(batches, None)
     if first is None:
         raise InputError("it has no rows of data")
-    # pandas writes an index without a name last, under a name of its own.
-    names = [cells.tidy(name).replace("__index_level_0__", "index") for name in first.column_names]
+    names = list(map(cells.tidy, first.column_names))
     columns = [column[:30].cast(pa.string()).fill_null("").to_pylist() for column in first.columns]
     head = Head(names, [""] * len(names), [list(row) for row in zip(*columns, strict=True)])
     parser = Parser(head, source, options, notes)

@@ -10,7 +10,7 @@ _HASHED_CELLS = 1 << 22
 
 
 class Store:
-    """Blocks of values, each of shape (tags, rows): in memory up to a size, then on disk."""
+    """Blocks of values, each of shape (tags, rows): in memory or, past a size, on disk."""
 
     def __init__(self, memory_bytes: float = np.inf) -> None:
         self._room = memory_bytes
@@ -26,13 +26,14 @@ class Store:
         """Add the next rows."""
         self._tags = len(block)
         self._starts.append(len(self) + block.shape[1])
+        self._blocks.append(block)
         self._room -= block.nbytes
-        if self._room >= 0:
-            self._blocks.append(block)
-        else:
+        if self._room < 0:
+            first = len(self._blocks) - 1 if self._file else 0
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-            self._blocks.append(self._file.tell())
-            self._file.write(np.ascontiguousarray(block).data)
+            for number in range(first, len(self._blocks)):
+                held, self._blocks[number] = self._blocks[number], self._file.tell()
+                self._file.write(np.ascontiguousarray(held).data)
 
     def take(self, rows: np.ndarray, last_use: bool = False) -> np.ndarray:
         """Return a copy of some rows. On the `last_use`, blocks are freed as they are copied."""

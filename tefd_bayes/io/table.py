@@ -88,7 +88,7 @@ def read_chunks(
     r"""Yield the table that `read_table` returns, a few million cells at a time.
 
     The whole file is parsed first, so that its order and its dates are known before any row is
-    given out. Values beyond 256 MB wait in a temporary file.
+    given out. If its values take over 256 MB, they wait in a temporary file.
 
     Examples
     --------

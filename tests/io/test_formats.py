@@ -113,6 +113,7 @@ def test_tables_written_by_pandas(clean, read):
         flat.iloc[:, [1, 2, 3, 0]].to_csv(index=False),
         clean.to_parquet(),
         clean.rename_axis(None).to_parquet(),
+        flat.set_axis(np.random.default_rng(0).permutation(40)).to_parquet(),
         flat.astype(str).to_parquet(),
         flat.melt("time", var_name="tag").astype({"tag": "category"}).to_parquet(),
     ]:
@@ -174,6 +175,10 @@ nan = np.nan
         ("1,5 2,5\n3,5 4,5\n", {"x1": [1.5, 3.5], "x2": [2.5, 4.5]}),
         ("1 200\n2 300\n", {"x1": [1, 2], "x2": [200, 300]}),
         ("t,T\n0,5\n0.5,6\n", {"T": [5, 6]}),
+        (
+            "TS,a\n30000.5,5\n30009.5,6\n30001.5,7\n",
+            {"TS": [30000.5, 30009.5, 30001.5], "a": [5, 6, 7]},
+        ),
         ("Time (s),a\n36000,5\n36001,6\n", {"a": [5, 6]}),
         ("pump,a\nON,5\nOff,Off\nBad,6\n", {"pump": [1, 0, nan], "a": [5, nan, 6]}),
         ("a;b\n86,350;1,200\n", {"a": [86.35], "b": [1.2]}),
@@ -195,6 +200,7 @@ def test_options_override_what_is_assumed(read):
     assert list(read("x,y\n\na,b\n1,2\n", header=3)) == ["a", "b"]
     assert len(read("a,b\n1,2\n", header=0)) == 2
     assert read("a:b\n1:2\n", delimiter=":").shape == (1, 2)
+    assert list(read("hours,a\n1,5\n2,6\n", keep="hours")) == ["hours", "a"]
     table = read("a\n-9999.0\n1\n", missing=-9999)
     assert reading_info(table).bad_values == {"a": {"-9999": 1}}
 
@@ -223,6 +229,7 @@ def test_named_lines_can_be_transposed(clean, read):
         ("some words\nmore words\n", {}, "no good number"),
         ("a\tb\n1,234\t2\n", {}, "'1,234' reads both.*--decimal"),
         ("a,b\n1,2\n3,4\n5,6,7\n8,9\n", {}, "'5,6,7' has 3 cells, not 2"),
+        ("a,b\n1,5,2,5\n3,5,4,5\n", {}, "has 4 cells, not 2"),
         ("1 2 3\n4 5\n6 7 8\n9 1 2\n", {}, "has 2 cells, not 3"),
         ('a,b\n1,2\n3,"4\n5,6\n', {}, "quotation mark"),
         ("a,b\n1,2\nb,a\n3,4\n", {}, "columns change"),

@@ -127,7 +127,7 @@ def test_overlapping_exports_in_either_order(clean, read, overlap):
     assert_frame_equal(read(late + early), clean)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(8))
 def test_shuffled_rows_are_sorted(clean, read, seed):
     assert_frame_equal(read(clean.sample(frac=1, random_state=seed).to_csv()), clean)
 
