@@ -4,6 +4,8 @@ import math
 import time
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import starmap
 from numbers import Integral, Real
 from random import Random
 from typing import Any, Self
@@ -15,15 +17,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, validate_data
 
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.gptree.binning import encode
-from tefd_bayes.gptree.decoding import Decoder
+from tefd_bayes.gptree.binning import Sample, encode
+from tefd_bayes.gptree.decoding import Decoder, outline_of, thresholds_of
 from tefd_bayes.gptree.evolution import Archipelago, Schedule
 from tefd_bayes.gptree.fitted import TABLE_FORMAT, FittedTreeClassifier
-from tefd_bayes.gptree.genome import count_leaves
+from tefd_bayes.gptree.genome import FEATURE, count_leaves, tally
 from tefd_bayes.gptree.individual import Individual, Problem
 from tefd_bayes.gptree.island import Breeding, Island
+from tefd_bayes.gptree.margins import widen_margins
 from tefd_bayes.gptree.refinement import Refiner
-from tefd_bayes.gptree.tree import Tree
 
 _PAPER: dict[str, Any] = {
     "max_leaves": None,
@@ -61,13 +63,94 @@ _NUMBERS = {  # type, lowest, highest, and what else is allowed
     "max_time": (Real, 0, math.inf, None),
     "n_iter_no_change": (Integral, 1, math.inf, None),
 }
+_EVERY_SIZE = 64
 _PARALLEL_CELLS = 200_000  # on a smaller table, threads spend their time waiting for the GIL
 
 
 class GPTreeClassifier(FittedTreeClassifier):
     """A small decision tree, found by genetic programming in several populations.
 
-    DOC
+    By default the search starts from greedy trees, and refits every subtree that crossover or
+    mutation touches. `paper` gives the algorithm of "A New Fault Classification Approach Based
+    on Decision Tree Induced by Genetic Programming" as published.
+
+    Parameters
+    ----------
+    max_leaves : int or None, default=32
+        The most leaves, or rules. A leaf names one class, so allow at least one for each.
+    max_depth : int or None, default=None
+        The most tests on a path.
+    n_populations : int, default=2
+        Populations, which evolve apart between exchanges.
+    population_size : int, default=5
+        Trees in each population.
+    n_generations : int or "auto", default="auto"
+        "auto" takes from 5 to 300, fewer where a generation is more work.
+    crossover_rate : float, default=0.5
+        The probability that a pair of parents exchanges subtrees.
+    crossover_points : int, default=1
+        How many subtrees they exchange.
+    mutation_rate : float, default=0.6
+        The probability that a child mutates.
+    exchange_rate : float, default=0.05
+        The probability, after a generation, that each population sends a tree to the next.
+    exchange : {"best", "random"}, default="best"
+        Which tree it sends.
+    tournament_size : int, default=2
+        Trees that compete to become each parent.
+    elitism : bool, default=True
+        Whether a generation's best tree replaces the worst of the next.
+    init : {"greedy", "partition", "random"} or a list of them, default="greedy"
+        How first trees grow: by impurity, with noise; at random from the rows that reach each
+        node; or at random from all rows. Populations take the entries of a list in turn.
+    refine : bool, default=True
+        Label leaves, refit tests, prune and place thresholds from the data. If False, the
+        operators are blind, and need far larger populations and more generations.
+    brier_weight : float, default=0.2
+        The share of fitness that is one minus the Brier score; the rest is accuracy.
+    leaf_penalty : float or "auto", default="auto"
+        The fitness that a leaf costs: with 0.01, it must win about 1% of the rows. "auto" is
+        near what a leaf wins by chance.
+    max_bins : int or None, default=255
+        Thresholds searched for each column. None searches every value.
+    class_weight : dict, "balanced" or None, default=None
+        A weight for each class. "balanced" gives each the same total.
+    max_time : float or None, default=None
+        Seconds after which the evolution stops. The result then depends on the machine.
+    n_iter_no_change : int or None, default=50
+        Stop after this many generations without a fitter tree.
+    warm_start : bool, default=False
+        Go on from the trees of the last fit. Rows may differ; columns and classes may not.
+    n_jobs : int or None, default=None
+        Populations to run at once, on a table large enough to gain. It never changes the tree.
+    verbose : bool, default=False
+        Show progress on standard error.
+    random_state : int, RandomState, Generator or None, default=None
+        The seed.
+
+    Attributes
+    ----------
+    tree_ : Tree
+    classes_ : ndarray
+    n_leaves_, depth_ : int
+    used_features_, feature_importances_ : ndarray
+    front_ : pandas.Series
+        Training accuracy against the number of leaves; `with_leaves` picks from it.
+    front_trees_ : list of Tree
+    logbook_ : deap.tools.Logbook
+        A record for each generation of each population.
+    stop_reason_ : {"n_generations", "n_iter_no_change", "max_time", "interrupt"}
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> pump = pd.DataFrame({"flow": [9, 8, 9, 2, 3, 8], "heat": [40, 42, 41, 41, 40, 70]})
+    >>> state = ["fine", "fine", "fine", "leak", "leak", "worn"]
+    >>> model = GPTreeClassifier(max_leaves=3, random_state=0).fit(pump, state)
+    >>> model.predict(pd.DataFrame({"flow": [1, 9], "heat": [41, 75]})).tolist()
+    ['leak', 'worn']
+    >>> model.n_leaves_
+    3
     """
 
     def __init__(
@@ -76,23 +159,23 @@ class GPTreeClassifier(FittedTreeClassifier):
         *,
         max_depth: int | None = None,
         n_populations: int = 2,
-        population_size: int = 8,
+        population_size: int = 5,
         n_generations: int | str = "auto",
-        crossover_rate: float = 0.3,
+        crossover_rate: float = 0.5,
         crossover_points: int = 1,
-        mutation_rate: float = 0.9,
+        mutation_rate: float = 0.6,
         exchange_rate: float = 0.05,
         exchange: str = "best",
         tournament_size: int = 2,
         elitism: bool = True,
         init: str | Sequence[str] = "greedy",
         refine: bool = True,
-        brier_weight: float = 0.5,
+        brier_weight: float = 0.2,
         leaf_penalty: float | str = "auto",
         max_bins: int | None = 255,
         class_weight: dict[Any, float] | str | None = None,
         max_time: float | None = None,
-        n_iter_no_change: int | None = 20,
+        n_iter_no_change: int | None = 50,
         warm_start: bool = False,
         n_jobs: int | None = None,
         verbose: bool = False,
@@ -163,23 +246,14 @@ class GPTreeClassifier(FittedTreeClassifier):
         n_rows = len(sample.labels)
         has_nan = sample.codes.min(axis=1) == 0
         decoder = Decoder(X, labels, weights, len(classes), tops, has_nan, weights.sum() / n_rows)
-        max_leaves = int(self.max_leaves or 2**30)
-        problem = Problem(
-            sample,
-            max_leaves,
-            max_leaves if self.max_depth is None else int(self.max_depth),
-            float(self.brier_weight),
-            _leaf_cost(n_rows)
-            if self.leaf_penalty == "auto"
-            else float(self.leaf_penalty) * n_rows,
-        )
+        problem, n_generations = self._plan(sample)
         random = Random(self._seed())
         archipelago = Archipelago(problem, self._islands(random), random)
         if is_warm:
             self._inherit(archipelago, decoder)
         archipelago.islands[0].found(problem)
         schedule = Schedule(
-            _generations(problem) if self.n_generations == "auto" else int(self.n_generations),
+            n_generations,
             self.exchange_rate,
             self.exchange,
             self.n_iter_no_change,
@@ -236,8 +310,24 @@ class GPTreeClassifier(FittedTreeClassifier):
             by_class = compute_class_weight(self.class_weight, classes=classes, y=classes)
             weights = weights * by_class[labels]
         if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-            raise InputError("Weights must be finite, not negative, and not all zero.")
+            raise InputError("Each weight must be finite and not negative, and some above zero.")
         return weights
+
+    def _plan(self, sample: Sample) -> tuple[Problem, int]:
+        """Return the problem and the number of generations; a greedy tree settles any "auto"."""
+        n_rows = len(sample.labels)
+        max_leaves = int(self.max_leaves or (n_rows if self.refine else 2**30))
+        max_depth = max_leaves if self.max_depth is None else int(self.max_depth)
+        problem = Problem(sample, max_leaves, max_depth, float(self.brier_weight))
+        penalty, n_generations = self.leaf_penalty, self.n_generations
+        if "auto" in (penalty, n_generations):
+            refiner = Refiner(problem, Random(0))
+            pilot = refiner.evaluate(refiner.grow(problem.rows, max_leaves, max_depth, noise=0.0))
+            if penalty == "auto":
+                penalty = _penalty_for(pilot, n_rows)
+            if n_generations == "auto":
+                n_generations = _generations_for(pilot, problem)
+        return replace(problem, leaf_cost=float(penalty) * n_rows), int(n_generations)
 
     def _islands(self, random: Random) -> list[Island]:
         breeding = Breeding(
@@ -256,33 +346,56 @@ class GPTreeClassifier(FittedTreeClassifier):
 
     def _inherit(self, archipelago: Archipelago, decoder: Decoder) -> None:
         """Start from the last populations or, since a file holds none, from the front."""
-        populations = getattr(self, "populations_", None) or [self.front_trees_[::-1]]
+        problem = archipelago.problem
+        refiner = Refiner(problem, archipelago.random)
         for number, island in enumerate(archipelago.islands):
-            trees = [self.tree_] if number == 0 else []
-            trees += populations[number % len(populations)]
-            island.inherited = [decoder.encode(tree) for tree in trees[: self.population_size]][
-                ::-1
-            ]
+            trees = [(outline_of(self.tree_), self.tree_.threshold)] if number == 0 else []
+            if hasattr(self, "_survivors"):
+                tops, populations = self._survivors
+                genomes = populations[number % len(populations)]
+                trees += [(genome, thresholds_of(genome, tops)) for genome in genomes]
+            else:
+                trees += [(outline_of(tree), tree.threshold) for tree in self.front_trees_[::-1]]
+            for genome in starmap(decoder.recode, reversed(trees[: self.population_size])):
+                fits = problem.allows(genome)
+                island.inherited.append(genome if fits else refiner.evaluate(genome).genome)
 
     def _keep_results(self, archipelago: Archipelago, decoder: Decoder) -> None:
         best = archipelago.fittest()
         prunings: list[Individual] = []
         if self.refine:
             refiner = Refiner(archipelago.problem, archipelago.random)
-            prunings = [
-                refiner.evaluate(best.genome, n) for n in range(1, count_leaves(best.genome))
-            ]
-        self.tree_ = decoder.decode(best.genome, self.refine)
-        self.front_trees_ = [
-            decoder.decode(tree.genome, self.refine)
-            for tree in archipelago.front([best, *prunings])
-        ]
+            widened = widen_margins(best.genome, archipelago.problem.sample, decoder.tops)
+            best = refiner.evaluate(widened)
+            prunings = [refiner.evaluate(best.genome, n) for n in _sizes_below(best)]
+        self.tree_ = decoder.decode(best.genome, centre=self.refine)
+        front = archipelago.front([best, *prunings])
+        self.front_trees_ = []
+        for tree in (decoder.decode(member.genome, centre=self.refine) for member in front):
+            if not self.front_trees_ or tree.accuracy > self.front_trees_[-1].accuracy:
+                self.front_trees_.append(tree)  # exact thresholds can change the order
+        populations = [[tree.genome for tree in island.ranked()] for island in archipelago.islands]
+        self._survivors: tuple[list[np.ndarray], list[list[np.ndarray]]] = decoder.tops, populations
         self.logbook_ = archipelago.logbook()
 
 
-def _leaf_cost(n_rows: int) -> float:
-    return 0.5
+def _sizes_below(tree: Individual) -> list[int]:
+    """Return every smaller number of leaves or, for a large tree, a spread of them."""
+    n_leaves = count_leaves(tree.genome)
+    spread = np.geomspace(_EVERY_SIZE, max(n_leaves, _EVERY_SIZE), 16).astype(int).tolist()
+    return sorted(n for n in {*range(1, _EVERY_SIZE), *spread} if n < n_leaves)
 
 
-def _generations(problem: Problem) -> int:
-    return 30
+def _penalty_for(pilot: Individual, n_rows: int) -> float:
+    """Return about what a leaf gains by chance: the root of the errors in a typical leaf."""
+    errors = max(1 - pilot.accuracy, 0) * n_rows / count_leaves(pilot.genome)
+    return (0.5 + 0.7 * math.sqrt(errors)) / n_rows
+
+
+def _generations_for(pilot: Individual, problem: Problem) -> int:
+    """Return as many generations as a set amount of work allows; a clock would not repeat."""
+    sample, genome = problem.sample, pilot.genome
+    tests_made = tally(genome, sample, problem.rows)[genome[:, FEATURE] >= 0].sum()
+    # Roughly in milliseconds: overhead, routing rows, and screening columns.
+    per_generation = 7 + tests_made / 4000 + count_leaves(genome) * len(sample.codes) / 500
+    return int(np.clip((2500 + len(problem.rows) / 10) / per_generation, 5, 300))

@@ -22,11 +22,10 @@ class Decoder:
     row_weight: float  # the weight that counts as one row
 
     def decode(self, genome: np.ndarray, centre: bool) -> Tree:
-        """Return the tree of a genome; if `centre`, with each threshold in the middle of its gap."""
+        """Return the tree of a genome; if `centre`, with thresholds in the middle of gaps."""
         feature = genome[:, FEATURE]
         right, parent = link(feature)
-        threshold = [self.tops[f][cut] if f >= 0 else 0.0 for f, cut in genome[:, :LOW].tolist()]
-        nodes = pack(feature, np.array(threshold), genome[:, LOW] == 0, right)
+        nodes = pack(feature, thresholds_of(genome, self.tops), genome[:, LOW] == 0, right)
         verdicts = genome[feature < 0, LABEL]
         if centre:
             _centre_thresholds(nodes, verdicts, self.X, self.labels)
@@ -43,17 +42,29 @@ class Decoder:
         _put_first(proba, verdicts)
         return Tree(feature, nodes["threshold"], nodes["nan_left"], counts, proba, self.has_nan)
 
-    def encode(self, tree: Tree) -> np.ndarray:
-        """Return the genome nearest to a tree, which may have been fitted to other rows."""
-        genome = np.zeros((len(tree.feature), 4), np.int32)
-        genome[:, FEATURE], genome[:, SIZE] = tree.feature, 1
-        genome[tree.leaf_nodes, LABEL] = tree.label
-        for node in np.flatnonzero(tree.feature >= 0)[::-1]:
-            tops = self.tops[tree.feature[node]]
-            genome[node, CUT] = np.searchsorted(tops, tree.threshold[node], side="right") - 1
-            genome[node, LOW] = not tree.nan_left[node]
-            genome[node, SIZE] += genome[node + 1, SIZE] + genome[tree.right[node], SIZE]
+    def recode(self, genome: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+        """Return a genome, perhaps from other rows, with the cuts that match its thresholds."""
+        genome = genome.copy()
+        for node in np.flatnonzero(genome[:, FEATURE] >= 0):
+            tops = self.tops[genome[node, FEATURE]]
+            genome[node, CUT] = np.searchsorted(tops, thresholds[node], side="right") - 1
         return genome
+
+
+def thresholds_of(genome: np.ndarray, tops: list[np.ndarray]) -> np.ndarray:
+    """Return the highest training value that each test sends left; 0 for a leaf."""
+    tests = genome[:, [FEATURE, CUT]].tolist()
+    return np.array([tops[feature][cut] if feature >= 0 else 0.0 for feature, cut in tests])
+
+
+def outline_of(tree: Tree) -> np.ndarray:
+    """Return the genome of a tree, all but the cuts."""
+    genome = np.ones((len(tree.feature), 4), np.int32)
+    genome[:, FEATURE], genome[:, LOW] = tree.feature, ~tree.nan_left
+    genome[tree.leaf_nodes, LABEL] = tree.label
+    for node in range(len(genome) - 1, 0, -1):
+        genome[tree.parent[node], SIZE] += genome[node, SIZE]
+    return genome
 
 
 def _probabilities(counts: np.ndarray, parent: np.ndarray) -> np.ndarray:
@@ -85,14 +96,48 @@ def round_between(low: float, high: float) -> float:
 
 
 @kernel
+def _gap(
+    nodes: np.ndarray,
+    at: int,
+    verdicts: np.ndarray,
+    X: np.ndarray,
+    labels: np.ndarray,
+    rows: np.ndarray,
+) -> tuple[float, float]:
+    """Return the values nearest to a node's threshold, of rows that need the left and the right.
+
+    A row needs a side if it is classed correctly there and not on the other. Where no row needs
+    a side, the nearest row on that side stands in.
+    """
+    node = nodes[at]
+    feature, threshold, right = node["feature"], node["threshold"], np.int64(node["right"])
+    low = any_low = -np.inf
+    high = any_high = np.inf
+    for sweep in range(3):  # the later two take in rows just on the wrong side of the threshold
+        for row in rows:
+            value = np.float64(X[row, feature])
+            if low < value < high:
+                works_left = verdicts[descend(nodes, at + 1, X, row)] == labels[row]
+                works_right = verdicts[descend(nodes, right, X, row)] == labels[row]
+                is_left = value <= threshold
+                if works_left != works_right and works_left == (sweep == 1 if sweep else is_left):
+                    low, high = (value, high) if works_left else (low, value)
+                if is_left:
+                    any_low = max(any_low, value)
+                else:
+                    any_high = min(any_high, value)
+    if low == -np.inf and any_low < high:
+        low = any_low
+    if high == np.inf and any_high > low:
+        high = any_high
+    return low, high
+
+
+@kernel
 def _centre_thresholds(
     nodes: np.ndarray, verdicts: np.ndarray, X: np.ndarray, labels: np.ndarray
 ) -> None:
-    """Put each threshold midway between the nearest rows that need the side they are on.
-
-    A row needs its side if it is classed correctly there and would not be on the other. A side
-    with no such row is bounded by all its rows. No correct row becomes wrong.
-    """
+    """Put each threshold in the middle of its gap, from the root down. No correct row is lost."""
     order, spare = np.empty(len(X), np.int64), np.empty(len(X), np.int64)
     for row in range(len(X)):
         order[row] = row
@@ -100,40 +145,23 @@ def _centre_thresholds(
     spans[0, 0], spans[0, 1] = 0, len(X)
     for at in range(len(nodes)):
         node = nodes[at]
-        feature, right = node["feature"], np.int64(node["right"])
-        if feature < 0:
+        if node["feature"] < 0:
             continue
         start, stop = spans[at, 0], spans[at, 1]
-        low = any_low = -np.inf
-        high = any_high = np.inf
-        for i in range(start, stop):
-            row = order[i]
-            value = np.float64(X[row, feature])
-            if low < value < high:
-                works_left = verdicts[descend(nodes, at + 1, X, row)] == labels[row]
-                works_right = verdicts[descend(nodes, right, X, row)] == labels[row]
-                if value <= node["threshold"]:
-                    any_low = max(any_low, value)
-                    low = value if works_left and not works_right else low
-                else:
-                    any_high = min(any_high, value)
-                    high = value if works_right and not works_left else high
-        low, high = any_low if low == -np.inf else low, any_high if high == np.inf else high
+        low, high = _gap(nodes, at, verdicts, X, labels, order[start:stop])
         if low > -np.inf and high < np.inf:
             node["threshold"] = round_between(low, high)
-        elif low > -np.inf and not node["nan_left"]:  # the test only asks whether x is missing
-            node["threshold"] = np.inf
-        elif high < np.inf and node["nan_left"]:
-            node["threshold"] = -np.inf
+        elif low > -np.inf and low <= node["threshold"] and not node["nan_left"]:
+            node["threshold"] = np.inf  # no value goes right: the test asks if x is missing
 
         middle, n_right = start, 0
         for i in range(start, stop):
             row = order[i]
-            value = np.float64(X[row, feature])
+            value = np.float64(X[row, node["feature"]])
             left = value <= node["threshold"] or (node["nan_left"] and value != value)
             order[middle] = spare[n_right] = row
             middle, n_right = middle + left, n_right + 1 - left
         for i in range(n_right):
             order[middle + i] = spare[i]
         spans[at + 1, 0], spans[at + 1, 1] = start, middle
-        spans[right, 0], spans[right, 1] = middle, stop
+        spans[node["right"], 0], spans[node["right"], 1] = middle, stop

@@ -52,6 +52,8 @@ class Archipelago:
                         self._exchange(schedule.exchange)
                     generation, exchange = self._plan_epoch(schedule, generation)
         except KeyboardInterrupt:
+            for island in self.islands:  # other threads hear nothing of the interrupt
+                island.deadline = 0.0
             return "interrupt"
 
     def _plan_epoch(self, schedule: Schedule, generation: int) -> tuple[int, bool]:

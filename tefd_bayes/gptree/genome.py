@@ -39,21 +39,40 @@ def count_leaves(genome: np.ndarray) -> int:
 
 
 @kernel
-def splice(genome: np.ndarray, node: int, graft: np.ndarray) -> np.ndarray:
-    """Return `genome` with the subtree at `node` replaced by `graft`."""
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    flat_source, flat_target = source.reshape(source.size), target.reshape(target.size)
+    for i in range(source.size):
+        flat_target[i] = flat_source[i]
+
+
+@kernel
+def splice(genome: np.ndarray, node: int, graft: np.ndarray) -> tuple[np.ndarray, int]:
+    """Return `genome` with the subtree at `node` replaced by `graft`, and the depth of `node`."""
     growth = len(graft) - genome[node, SIZE]
     result = np.empty((len(genome) + growth, 4), np.int32)
-    for at in range(node):
+    _copy(genome[:node], result)
+    _copy(graft, result[node:])
+    _copy(genome[node + genome[node, SIZE] :], result[node + len(graft) :])
+    at = depth = 0
+    while at != node:
+        result[at, SIZE] += growth
+        right = at + 1 + genome[at + 1, SIZE]
+        at, depth = at + 1 if node < right else right, depth + 1
+    return result, depth
+
+
+@kernel
+def mirror(genome: np.ndarray, swapped: np.ndarray) -> np.ndarray:
+    """Return the tree in which the two subtrees of each `swapped` node have traded places."""
+    result, place = np.empty((len(genome), 4), np.int32), np.empty(len(genome), np.int64)
+    place[0] = 0
+    for node in range(len(genome)):
         for field in range(4):
-            result[at, field] = genome[at, field]
-        if at + genome[at, SIZE] > node:
-            result[at, SIZE] += growth
-    for at in range(len(graft)):
-        for field in range(4):
-            result[node + at, field] = graft[at, field]
-    for at in range(node + len(graft), len(result)):
-        for field in range(4):
-            result[at, field] = genome[at - growth, field]
+            result[place[node], field] = genome[node, field]
+        if genome[node, FEATURE] >= 0:
+            left, right = node + 1, node + 1 + genome[node + 1, SIZE]
+            first, second = (right, left) if swapped[node] else (left, right)
+            place[first], place[second] = place[node] + 1, place[node] + 1 + genome[first, SIZE]
     return result
 
 
@@ -119,15 +138,30 @@ def rows_at(genome: np.ndarray, node: int, sample: Sample, rows: np.ndarray) -> 
 
 
 @kernel
-def weigh_correct(genome: np.ndarray, sample: Sample, rows: np.ndarray) -> float:
-    """Return the weight of the rows that reach a leaf labelled with their class."""
-    order, spans = route(genome, sample.codes, rows)
-    labels, weights = sample.labels, sample.weights
-    correct = 0.0
-    for node in range(len(genome)):
-        if genome[node, FEATURE] < 0:
-            for i in range(spans[node, 0], spans[node, 1]):
-                correct += weights[order[i]] * (labels[order[i]] == genome[node, LABEL])
+def weigh_correct(
+    genome: np.ndarray, codes: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> float:
+    """Return the weight of the rows that reach a leaf labelled with their class.
+
+    Unlike `route`, this never enters a branch without rows. Under blind operators, most are.
+    """
+    order, spare = np.empty(len(labels), np.uint32), np.empty(len(labels), np.uint32)
+    for row in range(len(labels)):
+        order[row] = row
+    stops = np.empty(len(genome), np.int64)  # a stack; each span starts where the last stopped
+    stops[0], top, start, node, correct = len(labels), 0, 0, 0, 0.0
+    while start < len(labels):
+        feature, rows = genome[node, FEATURE], order[start : stops[top]]
+        if feature >= 0 and len(rows):
+            top += 1
+            stops[top] = start + partition(
+                codes[feature], genome[node, LOW], genome[node, CUT], rows, spare
+            )
+            node += 1
+        else:
+            for row in rows:
+                correct += weights[row] * (labels[row] == genome[node, LABEL])
+            start, top, node = stops[top], top - 1, node + genome[node, SIZE]
     return correct
 
 

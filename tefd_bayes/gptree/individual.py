@@ -59,7 +59,4 @@ class Problem:
 
     def allows(self, genome: np.ndarray) -> bool:
         """Return whether a tree is within the limits."""
-        n_leaves = count_leaves(genome)
-        return n_leaves <= self.max_leaves and (
-            n_leaves <= self.max_depth + 1 or depths(genome).max() <= self.max_depth
-        )
+        return count_leaves(genome) <= self.max_leaves and depths(genome).max() <= self.max_depth

@@ -14,8 +14,6 @@ from tefd_bayes.gptree.individual import Individual, Problem
 from tefd_bayes.gptree.operators import BlindOperators
 from tefd_bayes.gptree.refinement import Refiner, RefiningOperators
 
-_SEED_NOISE = 0.5
-
 
 @dataclass(frozen=True)
 class Breeding:
@@ -47,9 +45,10 @@ class Island:
         self.breeding, self.init, self.random = breeding, init, Random(seed)
         self.inherited: list[np.ndarray] = []  # trees that start ahead of new ones
         self.population: list[Individual] = []
-        self.fittest = tools.HallOfFame(1)
+        self.fittest = tools.HallOfFame(2)  # with room for one, it is empty during an update
         self.most_accurate: dict[int, Individual] = {}  # by number of leaves
         self.records: list[dict[str, Any]] = []
+        self.deadline = math.inf
 
     def found(self, problem: Problem) -> None:
         """Make one tree at once, so that there is a result however early the search stops."""
@@ -57,13 +56,13 @@ class Island:
 
     def advance(self, problem: Problem, generation: int, seconds: float = math.inf) -> "Island":
         """Breed up to and including a generation, or until time is up; 0 is the first."""
-        deadline = time.monotonic() + seconds
+        self.deadline = time.monotonic() + seconds
         toolbox = self._toolbox(problem)
-        while len(self.records) <= generation and time.monotonic() < deadline:
+        while len(self.records) <= generation and time.monotonic() < self.deadline:
             if self.records:
-                self._breed(toolbox, deadline)
+                self._breed(toolbox)
             else:
-                self._populate(toolbox, deadline)
+                self._populate(toolbox)
         return self
 
     def _toolbox(self, problem: Problem) -> base.Toolbox:
@@ -72,10 +71,8 @@ class Island:
         operators = RefiningOperators(problem, random) if breeding.refine else blind
         toolbox = base.Toolbox()
         if self.init == "greedy":
-            limits = problem.max_leaves, problem.max_depth
-            toolbox.register(
-                "tree", Refiner(problem, random).grow, problem.rows, *limits, _SEED_NOISE
-            )
+            grow = Refiner(problem, random).grow
+            toolbox.register("tree", grow, problem.rows, problem.max_leaves, problem.max_depth)
         else:
             toolbox.register("tree", blind.random_tree, partitioned=self.init == "partition")
         toolbox.register("evaluate", operators.evaluate)
@@ -90,14 +87,14 @@ class Island:
         genome = self.inherited.pop() if self.inherited else toolbox.tree()
         self.population.append(self.remember(toolbox.evaluate(genome)))
 
-    def _populate(self, toolbox: base.Toolbox, deadline: float) -> None:
+    def _populate(self, toolbox: base.Toolbox) -> None:
         while len(self.population) < self.breeding.population_size:
             self._add_founder(toolbox)
-            if time.monotonic() > deadline:
+            if time.monotonic() > self.deadline:
                 break
         self._record(len(self.population))
 
-    def _breed(self, toolbox: base.Toolbox, deadline: float) -> None:
+    def _breed(self, toolbox: base.Toolbox) -> None:
         breeding, draw = self.breeding, self.random.random
         parents = toolbox.select(self.population, len(self.population))
         offspring, n_scored = list(parents), 0
@@ -111,7 +108,7 @@ class Island:
                 if genome is not parents[place].genome:
                     offspring[place] = self.remember(toolbox.evaluate(genome, parents[place]))
                     n_scored += 1
-            if time.monotonic() > deadline:
+            if time.monotonic() > self.deadline:
                 break
         if breeding.elitism:
             worst = offspring.index(tools.selWorst(offspring, 1)[0])
@@ -127,6 +124,10 @@ class Island:
         if rival is None or individual.accuracy > rival.accuracy:
             self.most_accurate[n_leaves] = individual
         return individual
+
+    def ranked(self) -> list[Individual]:
+        """Return the population, fittest first."""
+        return tools.selBest(self.population, len(self.population))
 
     def _record(self, n_scored: int) -> None:
         merits = [individual.merit for individual in self.population]

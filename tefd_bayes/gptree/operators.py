@@ -9,6 +9,8 @@ from tefd_bayes.gptree.genome import (
     LABEL,
     SIZE,
     count_leaves,
+    depths,
+    join,
     leaf,
     rows_at,
     splice,
@@ -32,10 +34,10 @@ class BlindOperators:
 
     def evaluate(self, genome: np.ndarray, parent: Individual | None = None) -> Individual:
         """Score a tree by the labels that its leaves carry."""
-        problem = self.problem
-        correct = merit = weigh_correct(genome, problem.sample, problem.rows)
+        problem, sample = self.problem, self.problem.sample
+        correct = merit = weigh_correct(genome, sample.codes, sample.labels, sample.weights)
         if problem.brier_weight:
-            counts = tally(genome, problem.sample, problem.rows)[genome[:, FEATURE] < 0]
+            counts = tally(genome, sample, problem.rows)[genome[:, FEATURE] < 0]
             counts = counts[counts.any(axis=1)]
             merit += problem.brier_weight * ((counts**2).sum(1) @ (1 / counts.sum(1)) - correct)
         merit -= problem.leaf_cost * count_leaves(genome)
@@ -68,9 +70,8 @@ class BlindOperators:
             ):
                 genome[node, LABEL] = sample.labels[self.random.choice(drawn_from)]
                 continue
-            stump = np.concatenate([leaf(), leaf(), leaf()])
-            stump[0] = *self.random_test(drawn_from), 3
-            genome = splice(genome, node, stump)
+            stump = join(self.random_test(drawn_from), leaf(), leaf())
+            genome, _ = splice(genome, node, stump)
             for side in (2, 1):
                 pending.append(
                     (depth + 1, rows_at(stump, side, sample, rows) if partitioned else rows)
@@ -101,8 +102,12 @@ class BlindOperators:
     ) -> np.ndarray:
         child = parent
         for node, donated in sorted(pairs, reverse=True):  # so that earlier nodes stay in place
-            child = splice(child, node, subtree(donor, donated))
-        return child if self.problem.allows(child) else parent
+            graft = subtree(donor, donated)
+            child, depth = splice(child, node, graft)
+            room = self.problem.max_depth - depth
+            if len(graft) // 2 > room and depths(graft).max() > room:
+                return parent
+        return child if count_leaves(child) <= self.problem.max_leaves else parent
 
     def mutate(self, genome: np.ndarray) -> np.ndarray:
         """Redraw one node: the column and threshold of a test, or the class of a leaf."""

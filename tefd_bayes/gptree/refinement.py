@@ -1,11 +1,13 @@
-"""The default operators: each edit is followed by a local refit to the rows that it touches."""
+"""The default operators: each edit is followed by a refit to the rows that it touches."""
 
+from collections.abc import Callable
 from random import Random
 
 import numpy as np
 
 from tefd_bayes.gptree.genome import (
     FEATURE,
+    SIZE,
     TIE,
     count_leaves,
     depths,
@@ -20,7 +22,12 @@ from tefd_bayes.gptree.genome import (
 from tefd_bayes.gptree.individual import Individual, Problem
 from tefd_bayes.gptree.splits import refit, rewards_from, sprout
 
-P = dict(noise=0.5, gini=0.5, extra=2, slack=0.0, w=(1, 1, 1, 1), over=2, rounds=1, keep=1)
+_GINI_SHARE = 0.4  # of new splits; the rest follow a stand-in for entropy
+_GROWTH_NOISE = 0.6
+_SMALL_GAIN = 0.01  # of the merit: a full tree that gains less from a level stops growing
+_OVERGROWTH = 4  # times its share of leaves, for an edited subtree before its first refit
+_SETTLING_ROUNDS = 2
+_SEED_POLISHES = 5
 
 
 class Refiner:
@@ -28,7 +35,6 @@ class Refiner:
 
     def __init__(self, problem: Problem, random: Random) -> None:
         self.problem, self.random = problem, random
-        self._no_favour = np.ones(len(problem.sample.codes))
 
     def prune(
         self, genome: np.ndarray, rows: np.ndarray, max_leaves: int, max_depth: int
@@ -54,99 +60,121 @@ class Refiner:
 
     def sprout(self, genome: np.ndarray, rows: np.ndarray, noise: float = 0.0) -> np.ndarray:
         """Split every mixed leaf; each column's gain is first cut by up to the share `noise`."""
-        favour = self._no_favour
-        if noise:
-            draws = np.frombuffer(self.random.randbytes(len(favour)), np.uint8)
-            favour = 1 - draws * (noise / 256)
-        gini = self.random.random() < P["gini"]
-        return sprout(genome, self.problem.sample, rows, favour, gini, self.random.random())
+        sample = self.problem.sample
+        favour = 1 - np.frombuffer(self.random.randbytes(len(sample.codes)), np.uint8) * noise / 256
+        gini = self.random.random() < _GINI_SHARE
+        return sprout(genome, sample, rows, favour, gini, self.random.random())
 
-    def grow(self, rows: np.ndarray, max_leaves: int, max_depth: int, noise: float) -> np.ndarray:
-        """Grow a tree level by level, keeping the best `max_leaves` leaves' worth of each."""
-        sample, genome, best = self.problem.sample, leaf(), -np.inf
+    def grow(
+        self, rows: np.ndarray, max_leaves: int, max_depth: int, noise: float = _GROWTH_NOISE
+    ) -> np.ndarray:
+        """Grow a tree greedily, level by level, keeping the best `max_leaves` leaves of each."""
+        genome, previous = leaf(), -np.inf
+        for _ in range(min(max_leaves.bit_length() - 1, max_depth)):
+            genome = self.sprout(genome, rows, noise)
         while True:
             genome = self.sprout(genome, rows, noise)
-            if count_leaves(genome) <= max_leaves and 2 ** depths(genome).max() < max_leaves:
-                if best == -len(genome):
-                    return genome
-                best = -len(genome)
-                continue
+            counts = tally(genome, self.problem.sample, rows)
             # By the Brier score alone, which also credits a split that changes no label yet.
-            genome, merit, _ = prune(
-                genome, tally(genome, sample, rows), max_leaves, max_depth, 1.0, 0.0
-            )
-            if (
-                merit <= best + max(self.problem.leaf_cost, TIE)
-                or count_leaves(genome) == max_leaves
-                and merit < best * 1.01
-            ):
+            genome, merit, _ = prune(genome, counts, max_leaves, max_depth, 1.0, 0.0)
+            if merit - previous <= _SMALL_GAIN * merit * (count_leaves(genome) == max_leaves) + TIE:
                 return genome
-            best = merit
+            previous = merit
 
     def polish(self, individual: Individual, max_rounds: int = 1) -> Individual:
         """Refit the whole tree and move leaves to where they gain most, while that helps."""
         rows = self.problem.rows
         for _ in range(max_rounds):
             better = self.evaluate(self.refit(self.sprout(individual.genome, rows), rows))
-            if better.merit <= individual.merit + TIE / len(rows):
+            if better.merit <= individual.merit + TIE:
                 break
             individual = better
         return individual
 
 
 class RefiningOperators:
-    """Crossover and mutation that rebuild a subtree from the data."""
+    """Crossover and mutation that rebuild a subtree from the data.
+
+    Operators take and return genomes within the limits; `evaluate` scores one.
+    """
 
     def __init__(self, problem: Problem, random: Random) -> None:
         self.problem, self.random = problem, random
         self.refiner = Refiner(problem, random)
 
     def evaluate(self, genome: np.ndarray, parent: Individual | None = None) -> Individual:
-        """Score a tree, after polishing it if it is new or beats its parent."""
+        """Score a tree. One that is new or beats its parent is polished; a worse one gives way."""
         child = self.refiner.evaluate(genome)
         if parent is None:
-            return self.refiner.polish(child, 5)
-        gain = (child.merit - parent.merit) * len(self.problem.rows)
-        if abs(gain) > 1e-6 and gain > -P["slack"] * len(self.problem.rows):
-            child = self.refiner.polish(child)
-        return parent if P["keep"] and child.merit < parent.merit else child
+            return self.refiner.polish(child, _SEED_POLISHES)
+        if child.merit > parent.merit + TIE:
+            return self.refiner.polish(child)
+        return child if child.merit > parent.merit - TIE else parent
 
     def mate(self, first: np.ndarray, second: np.ndarray, n_points: int) -> list[np.ndarray]:
         """Replace subtrees of each parent by the part of the other that handles their rows."""
-        children = []
-        for child, donor in ((first, second), (second, first)):
-            for _ in range(n_points if first is not second else 0):
-                node = self.random.randrange(len(child))
-                child = self._rebuild(child, node, donor)
-            children.append(child)
-        return children
+        if np.array_equal(first, second):
+            return [first, second]
+        return [self._receive(first, second, n_points), self._receive(second, first, n_points)]
+
+    def _receive(self, child: np.ndarray, donor: np.ndarray, n_points: int) -> np.ndarray:
+        for _ in range(n_points):
+            child = self._rebuild(child, lambda old, rows: donor)
+        return child
 
     def mutate(self, genome: np.ndarray) -> np.ndarray:
-        return self._rebuild(genome, self.random.randrange(len(genome)), None)
+        """Rebuild a subtree after one of five edits."""
+        edits = self._regrow, self._insert, self._rotate, self._hoist, self._thin
+        (edit,) = self.random.choices(edits, weights=(2, 2, 1, 4, 2))
+        return self._rebuild(genome, edit if len(genome) > 1 else self._insert)
 
-    def _rebuild(self, genome: np.ndarray, node: int, donor: np.ndarray | None) -> np.ndarray:
+    def _rebuild(
+        self, genome: np.ndarray, edit: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """Edit a random subtree, let it settle on its rows, and prune the whole to the limits."""
         problem, refiner = self.problem, self.refiner
-        tests = np.flatnonzero(genome[:, FEATURE] >= 0)
-        node = int(self.random.choice(tests)) if len(tests) else 0
+        node = self._draw_test(genome)
         rows, old = rows_at(genome, node, problem.sample, problem.rows), subtree(genome, node)
         max_depth = problem.max_depth - int(depths(genome)[node])
-        n_leaves = min(count_leaves(old) + self.random.randint(0, P["extra"]), problem.max_leaves)
-        new = donor if donor is not None else self._vary(old, rows, n_leaves, max_depth)
-        new = refiner.refit(refiner.prune(new, rows, P["over"] * n_leaves, max_depth)[0], rows)
-        for _ in range(P["rounds"]):
+        n_leaves = max(count_leaves(old), 3) + self.random.getrandbits(1)
+        new = refiner.prune(edit(old, rows), rows, _OVERGROWTH * n_leaves, max_depth)[0]
+        new = refiner.refit(new, rows)
+        for _ in range(_SETTLING_ROUNDS):
             new = refiner.prune(refiner.sprout(new, rows), rows, n_leaves, max_depth)[0]
             new = refiner.refit(new, rows)
-        return refiner.evaluate(splice(genome, node, new)).genome
+        return refiner.evaluate(splice(genome, node, new)[0]).genome
 
-    def _vary(self, old: np.ndarray, rows: np.ndarray, n_leaves: int, max_depth: int) -> np.ndarray:
-        refiner = self.refiner
-        kind = self.random.choices(range(4), P["w"])[0] if len(old) > 1 else 0
-        if kind == 0:
-            return refiner.grow(rows, n_leaves, max_depth, P["noise"])
-        if kind == 1:
-            stump = refiner.sprout(leaf(), rows, 1.0)
-            return join(stump[0], old, old) if len(stump) > 1 else old
-        left = subtree(old, 1)
-        if kind == 2:
-            return refiner.sprout(self.random.choice([left, old[1 + len(left) :]]), rows)
+    def _draw_test(self, genome: np.ndarray) -> int:
+        """Draw an inner node (or a lone leaf), favouring those with much under them."""
+        chances = np.sqrt(genome[:, SIZE] - 1).tolist()
+        return self.random.choices(range(len(genome)), chances)[0] if len(genome) > 1 else 0
+
+    def _regrow(self, old: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Start afresh."""
+        return self.refiner.grow(rows, count_leaves(old) + 1, self.problem.max_depth)
+
+    def _insert(self, old: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Put a new test above two copies of the subtree."""
+        stump = self.refiner.sprout(leaf(), rows, noise=1.0)
+        if len(old) == 1:  # the first of two tests may gain nothing alone
+            return self.refiner.sprout(stump, rows)
+        return join(stump[0], old, old) if len(stump) > 1 else old
+
+    def _rotate(self, old: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Ask one of the subtree's own tests first."""
         return join(self.random.choice(old[old[:, FEATURE] >= 0]), old, old)
+
+    def _hoist(self, old: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Keep only one side of the top test, for all its rows."""
+        return self.refiner.sprout(self._drop_test(old, 0), rows)
+
+    def _thin(self, old: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Keep only one side of each of two random tests."""
+        for _ in range(2):
+            if len(old) > 1:
+                old = self._drop_test(old, self.random.choice(np.flatnonzero(old[:, FEATURE] >= 0)))
+        return self.refiner.sprout(old, rows)
+
+    def _drop_test(self, genome: np.ndarray, node: int) -> np.ndarray:
+        kept = node + 1 + self.random.getrandbits(1) * genome[node + 1, SIZE]
+        return splice(genome, node, subtree(genome, kept))[0]

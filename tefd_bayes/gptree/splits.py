@@ -14,6 +14,7 @@ from tefd_bayes.gptree.genome import (
     LOW,
     SIZE,
     TIE,
+    mirror,
     partition,
     route,
     summarise,
@@ -164,21 +165,28 @@ def sprout(
 @kernel
 def best_cut(
     column: np.ndarray, n_codes: int, rows: np.ndarray, pull: np.ndarray
-) -> tuple[float, int, int]:
-    """Return the most `pull` that a test on one column can send left, with its cut and low."""
+) -> tuple[float, int, int, bool]:
+    """Return the most `pull` that a test on one column can put on one side.
+
+    With it come the test's cut and low, and whether that side is the one where the test fails.
+    """
     sums = np.empty(n_codes + 1, np.float64)
     for code in range(n_codes + 1):
         sums[code] = 0.0
     for i in range(len(rows)):
         sums[column[rows[i]]] += pull[i]
-    best, running, first, last = 0.0, 0.0, 0, 0
+    highest = lowest = running = 0.0
+    at_highest = at_lowest = 0
     for code in range(1, n_codes + 1):
         running += sums[code]
-        if running > best + TIE:
-            best, first, last = running, code, code
-        elif running > best - TIE and last == code - 1:
-            last = code
-    return best + max(sums[0], 0.0), (first + last) // 2, np.int64(sums[0] < 0)
+        if running > highest + TIE:
+            highest, at_highest = running, code
+        if running < lowest - TIE:
+            lowest, at_lowest = running, code
+    missing = max(sums[0], 0.0)
+    if running - lowest > highest + TIE:
+        return running - lowest + missing, at_lowest, np.int64(sums[0] > 0), True
+    return highest + missing, at_highest, np.int64(sums[0] < 0), False
 
 
 @kernel
@@ -187,41 +195,47 @@ def _improve_test(
     sample: Sample,
     rows: np.ndarray,
     pull: np.ndarray,
+    n_left: int,
     phase: float,
     work: np.ndarray,
-) -> None:
-    """Change `test` if another sends more `pull` to the left."""
-    column, low, cut = sample.codes[test[FEATURE]], test[LOW], test[CUT]
+) -> bool:
+    """Change `test` if another sends more `pull` to the left subtree than the first `n_left` have.
+
+    Return whether the subtrees must trade places for that.
+    """
     current = ideal = spread = 0.0
     for i in range(len(rows)):
-        code = column[rows[i]]
-        current += pull[i] * ((code >= low) & (code <= cut))
+        current += pull[i] if i < n_left else 0.0
         ideal += max(pull[i], 0.0)
         spread += abs(pull[i])
     if current > ideal - TIE:
-        return
+        return False
 
     below, promise = work[:N_COARSE], work[N_COARSE]
     step = max(spread / _SCREENED_ROWS, spread / len(rows) / 2)
     _cumulate(sample.coarse, rows, pull, step, phase, below)
-    missing = below[0]
+    missing, whole = below[0], below[N_COARSE - 1]
     for feature in range(len(promise)):
-        promise[feature] = missing[feature]
-    for code in range(1, N_COARSE):
+        promise[feature] = -np.inf
+    for code in range(N_COARSE):
         for feature in range(len(promise)):
-            promise[feature] = max(promise[feature], below[code, feature])
-    for feature in range(len(promise)):
-        promise[feature] -= min(missing[feature], _ZERO)
+            x = below[code, feature]
+            either = max(x - missing[feature], whole[feature] - x) + max(missing[feature], _ZERO)
+            promise[feature] = max(promise[feature], either)
 
-    finalist = np.int64(test[FEATURE])
+    finalist, swapped = np.int64(test[FEATURE]), False
     for _ in range(1 + _FINALISTS):
-        gain, cut, low = best_cut(sample.codes[finalist], sample.n_codes[finalist], rows, pull)
+        gain, cut, low, swap = best_cut(
+            sample.codes[finalist], sample.n_codes[finalist], rows, pull
+        )
         if gain > current + TIE:
-            current, test[FEATURE], test[CUT], test[LOW] = gain, finalist, cut, low
+            current, swapped = gain, swap
+            test[FEATURE], test[CUT], test[LOW] = finalist, cut, low
         promise[finalist] = -np.inf
         for feature in range(len(promise)):
             if promise[feature] > promise[finalist]:
                 finalist = feature
+    return swapped
 
 
 @kernel
@@ -238,6 +252,24 @@ def rewards_from(counts: np.ndarray, brier_weight: float) -> np.ndarray:
 
 
 @kernel
+def _collect(
+    genome: np.ndarray,
+    node: int,
+    sample: Sample,
+    rows: np.ndarray,
+    rewards: np.ndarray,
+    by_row: np.ndarray,
+) -> None:
+    """Write into `by_row` the reward that each row gets if it starts at `node`."""
+    order, spans = route(genome[node : node + genome[node, SIZE]], sample.codes, rows)
+    labels = sample.labels
+    for under in range(len(spans)):
+        if genome[node + under, FEATURE] < 0:
+            for row in order[spans[under, 0] : spans[under, 1]]:
+                by_row[row] = rewards[node + under, labels[row]]
+
+
+@kernel
 def refit(
     genome: np.ndarray, sample: Sample, rows: np.ndarray, rewards: np.ndarray, phase: float
 ) -> np.ndarray:
@@ -246,35 +278,43 @@ def refit(
     With the rest of the tree fixed, a row is pulled left by the difference between its rewards
     on the two sides. The best test for those pulls cannot lower the merit of the whole tree.
     """
-    result = np.empty((len(genome), 4), np.int32)
+    swapped = np.empty(len(genome), np.bool_)
     for node in range(len(genome)):
-        for field in range(4):
-            result[node, field] = genome[node, field]
-    codes, labels, weights = sample.codes, sample.labels, sample.weights
+        swapped[node] = False
+    result = mirror(genome, swapped)  # a copy
+    codes, weights = sample.codes, sample.weights
     order, spare = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint32)
     for i in range(len(rows)):
         order[i] = rows[i]
-    by_row, pull = np.empty(len(labels), np.float64), np.empty(len(rows), np.float64)
+    now, instead = np.empty(len(weights), np.float64), np.empty(len(weights), np.float64)
+    _collect(genome, np.int64(0), sample, rows, rewards, now)
+    pull = np.empty(len(rows), np.float64)
     work = np.empty((N_COARSE + 1, len(codes)), np.float32)
     spans = np.empty((len(genome), 2), np.int64)
     spans[0, 0], spans[0, 1] = 0, len(rows)
     for node in range(len(genome)):
-        if genome[node, FEATURE] < 0:
+        test = result[node]
+        feature, cut, low = test[FEATURE], test[CUT], test[LOW]
+        if feature < 0:
             continue
         start, stop = spans[node, 0], spans[node, 1]
-        here, right = order[start:stop], node + 1 + genome[node + 1, SIZE]
-        for child in (node + 1, right):
-            routed, shares = route(genome[child : child + genome[child, SIZE]], codes, here)
-            for under in range(len(shares)):
-                if genome[child + under, FEATURE] < 0:
-                    for row in routed[shares[under, 0] : shares[under, 1]]:
-                        reward = rewards[child + under, labels[row]]
-                        by_row[row] = by_row[row] - reward if child == right else reward
+        here, left, right = order[start:stop], node + 1, node + 1 + genome[node + 1, SIZE]
+        n_left = partition(codes[feature], low, cut, here, spare)
+        _collect(genome, right, sample, here[:n_left], rewards, instead)
+        _collect(genome, left, sample, here[n_left:], rewards, instead)
         for i in range(len(here)):
-            pull[i] = by_row[here[i]] * weights[here[i]]
-        test = result[node]
-        _improve_test(test, sample, here, pull, phase, work)
-        middle = start + partition(codes[test[FEATURE]], test[LOW], test[CUT], here, spare)
-        spans[node + 1, 0], spans[node + 1, 1] = start, middle
-        spans[right, 0], spans[right, 1] = middle, stop
-    return result
+            row = here[i]
+            pull[i] = (now[row] - instead[row]) * (weights[row] if i < n_left else -weights[row])
+
+        swap = swapped[node] = _improve_test(test, sample, here, pull, n_left, phase, work)
+        if swap or test[FEATURE] != feature or test[CUT] != cut or test[LOW] != low:
+            column, cut, low = codes[test[FEATURE]], test[CUT], test[LOW]
+            for i in range(len(here)):
+                row = here[i]
+                if (((column[row] >= low) & (column[row] <= cut)) != swap) != (i < n_left):
+                    now[row] = instead[row]
+            n_left = partition(column, low, cut, here, spare)
+        first, second = (right, left) if swap else (left, right)
+        spans[first, 0], spans[first, 1] = start, start + n_left
+        spans[second, 0], spans[second, 1] = start + n_left, stop
+    return mirror(result, swapped)
