@@ -1,7 +1,7 @@
 """``tefd changes``: when each sensor's level, slope or spread changed."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from tefd_bayes._shared.errors import InputError
 from tefd_bayes.cli._reading import INPUT_FILE, load_runs, reading_options
 
 if TYPE_CHECKING:
-    from tefd_bayes.changepoint.segmentation import Segmentation, Shift
+    from tefd_bayes.changepoint.segmentation import Change, Segmentation, Shift
 
 _PICTURES = (".png", ".svg", ".pdf")
 
@@ -43,6 +43,8 @@ def changes(
     """
     if plot and plot.suffix.lower() not in _PICTURES:
         raise InputError(f"--plot needs a .png, .svg or .pdf file, not {plot.name!r}")
+    if plot and not plot.parent.is_dir():
+        raise InputError(f"--plot: there is no folder {plot.parent}")
 
     from tefd_bayes.changepoint import segment
     from tefd_bayes.io import reading_info
@@ -61,13 +63,12 @@ def changes(
             result = segment(table[_choose("sensor", sensors, list(table.columns))])
         except InputError as error:
             raise InputError(f"{where}{error}") from error
-        _print_notes(result, where)
+        _note_skipped(result, where)
         if as_json:
             records += [{"run": name, **record} for record in _records(result)]
         else:
             pages.append(heading(where + _headline(result)))
-            if result.changes:
-                pages.append(_table(result, reading_info(table).units))
+            pages += _tables(result, reading_info(table).units)
     if as_json:
         click.echo(json.dumps({"changes": records}, indent=2, allow_nan=False))
     else:
@@ -84,16 +85,12 @@ def _choose(noun: str, wanted: Sequence[str], names: list[str]) -> list[str]:
     return list(dict.fromkeys(wanted)) or names
 
 
-def _print_notes(result: "Segmentation", where: str) -> None:
+def _note_skipped(result: "Segmentation", where: str) -> None:
     from tefd_bayes.report.words import and_list, printable
 
-    for names, note in (
-        (result.skipped, "too few valid readings to look for changes in {}"),
-        (result.wandering, "no steady level in {}: the largest turns listed may be mere drift"),
-    ):
-        if names:
-            listed = and_list([str(name) for name in names])
-            click.echo(printable(f"note: {where}{note.format(listed)}"), err=True)
+    if result.skipped:
+        names = and_list([str(name) for name in result.skipped])
+        click.echo(printable(f"note: {where}too few valid readings to segment {names}"), err=True)
 
 
 def _headline(result: "Segmentation") -> str:
@@ -102,7 +99,17 @@ def _headline(result: "Segmentation") -> str:
     return f"{found} in {len(result.data):,} rows of {sensors:,} sensor{'s' * (sensors > 1)}"
 
 
-def _table(result: "Segmentation", units: dict[str, str]) -> str:
+def _tables(result: "Segmentation", units: dict[str, str]) -> Iterator[str]:
+    """List mere turns apart, so that they do not bury the changes in steady sensors."""
+    turns = {c for c in result.changes if all(s.may_be_drift for s in c.shifts)}
+    if firm := [change for change in result.changes if change not in turns]:
+        yield _table(result, firm, units)
+    if turns:
+        yield "In sensors that wander, where these turns may be mere drift:"
+        yield _table(result, [change for change in result.changes if change in turns], units)
+
+
+def _table(result: "Segmentation", listed: "list[Change]", units: dict[str, str]) -> str:
     from tefd_bayes.report.terminal import table
     from tefd_bayes.report.words import Clock, numbers
 
@@ -112,11 +119,11 @@ def _table(result: "Segmentation", units: dict[str, str]) -> str:
         before, after = (getattr(side, shift.kind) for side in (shift.before, shift.after))
         unit = units.get(str(shift.sensor), "") + " per row" * (shift.kind == "slope")
         chance = ">0.99" if shift.p_change > 0.99 else f"{shift.p_change:.2f}"
-        chance = "wanders" if shift.sensor in result.wandering else chance
+        chance = "" if shift.may_be_drift else chance
         return [str(shift.sensor), shift.kind, *numbers(before, after), unit.strip(), chance]
 
     rows = []
-    for change in result.changes:
+    for change in listed:
         credible = [change.onset, *change.credible_set(0.9)]
         when = [
             "" if clock.times is None else str(change.onset),
@@ -150,7 +157,7 @@ def _records(result: "Segmentation") -> list[dict[str, Any]]:
                         "onset": shift.onset,
                         "kind": shift.kind,
                         "p_change": shift.p_change,
-                        "wanders": shift.sensor in result.wandering,
+                        "may_be_drift": shift.may_be_drift,
                         "before": shift.before._asdict(),
                         "after": shift.after._asdict(),
                     }

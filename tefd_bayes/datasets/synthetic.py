@@ -101,7 +101,7 @@ def make_changes(
         rise[onsets] += steps
     except ValueError as error:
         raise InputError(
-            f"give {len(onsets)} steps, {len(sizes)} slopes and {len(sizes)} spreads, or one of each"
+            f"give {len(onsets)} steps, and {len(sizes)} slopes and spreads, or one of each"
         ) from error
     signal = rise.cumsum()
     noise = make_noise(length, correlation=correlation, random_state=random_state)

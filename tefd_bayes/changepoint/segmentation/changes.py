@@ -54,6 +54,9 @@ class Shift:
     before, after : Regime
     log_odds : float
         Of this change against none between its neighbours.
+    may_be_drift : bool
+        Whether this is a turn in a sensor that wanders, of a sort that a random walk has too.
+        The odds do not allow for that.
     """
 
     sensor: Hashable
@@ -62,6 +65,7 @@ class Shift:
     before: Regime
     after: Regime
     log_odds: float
+    may_be_drift: bool
 
     @property
     def p_change(self) -> float:
@@ -159,7 +163,7 @@ def _describe_one(fit: SensorFit, sensor: Hashable, start: int, cut: int, stop: 
     sides = [(start, cut), (cut, stop)]
     counts = np.array([cut - start, stop - cut])
     variances = np.array([fit_line(_moments(fit, *side), model)[2] for side in sides])
-    variances += model.wander
+    variances += model.floor
     pooled = np.average(variances, weights=counts)
     by_spread = model.weight * (counts @ np.log(pooled / variances))
     by_line = unbroken - costs[cut - first] - by_spread
@@ -171,9 +175,21 @@ def _describe_one(fit: SensorFit, sensor: Hashable, start: int, cut: int, stop: 
         kind = "spread"
     elif abs(after.slope - before.slope) * shorter / 3 > abs(after.level - before.level):
         kind = "slope"
-    shift = Shift(sensor, onset, kind, before, after, float(log_odds))
+    may_be_drift = fit.wanders and not _is_beyond_drift(fit.values[start:cut], fit.values[cut:stop])
+    shift = Shift(sensor, onset, kind, before, after, float(log_odds), may_be_drift)
     positions = fit.times[first : first + len(costs)].astype(np.int64)
     return Change(onset, (shift,), positions, weights / weights.sum())
+
+
+def _is_beyond_drift(before: np.ndarray, after: np.ndarray) -> bool:
+    """Say whether a sensor does what a random walk would not: jump, or leave a long calm."""
+    usual_move = max(np.median(np.abs(np.diff(side))) for side in (before, after))
+    if abs(after[0] - before[-1]) > 15 * usual_move:
+        return True
+    return any(
+        len(calm) >= 30 and np.mean((other - calm.mean()) ** 2) > 100 * calm.var()
+        for calm, other in ((before, after), (after, before))
+    )
 
 
 def combine(changes: Iterable[Change]) -> list[Change]:

@@ -27,14 +27,29 @@ def differences(values: np.ndarray, lag: int = 1, order: int = 1) -> np.ndarray:
     return steps if order == 1 else values[at + 2 * lag] - values[at + lag] - steps
 
 
+def resolution(values: np.ndarray) -> float:
+    """Return the instrument's step, or zero where moves are so few that each may be a change."""
+    moves = np.abs(differences(values))
+    large = np.quantile(moves, 0.92)
+    flickers = moves[moves > large / 8]
+    if large > 0 and len(flickers) >= 10:  # a coarse grid, perhaps under some slight dither
+        step = np.median(flickers[flickers <= 1.5 * flickers.min()])
+        if np.mean(np.abs(flickers / step - np.round(flickers / step)) < 0.1) > 0.9:
+            return float(step)
+    moves = moves[moves > 0]
+    return float(moves.min()) if len(moves) >= 30 else 0.0
+
+
+def is_interpolated(values: np.ndarray) -> bool:
+    """Say whether the series is mostly exact straight lines, as a compressed archive returns."""
+    bend, move = (np.median(np.abs(differences(values, 1, order))) for order in (2, 1))
+    return bool(bend < 1e-3 * move)
+
+
 def quiet_variance(values: np.ndarray) -> float:
-    """Return the variance of white noise with the same typical step, or that of rounding."""
+    """Return the variance of white noise with the same median step."""
     steps = differences(values)
-    variance = np.median(np.abs(steps - np.median(steps))) ** 2 / 0.91
-    moves = np.abs(steps[steps**2 > _ROUND_OFF])
-    # A few moves on a flat line are changes, and say nothing of the instrument's resolution.
-    resolution = moves.min() if len(moves) > max(2, len(steps) / 20) else 0.0
-    return float(max(variance, resolution**2 / 12, _ROUND_OFF))
+    return float(np.median(np.abs(steps - np.median(steps))) ** 2 / 0.91 + _ROUND_OFF)
 
 
 def slow_variance(values: np.ndarray) -> float:
@@ -45,19 +60,23 @@ def slow_variance(values: np.ndarray) -> float:
     differences hide the slopes. A random walk or a smooth curve gives infinity.
     """
     doubt = len(values) ** -0.5
-    white = _trimmed_variance(differences(values)) / 2
-    rho = _trimmed_variance(differences(values, 2)) / 2 / white - 1 + doubt
+    least = 1e-6 * np.median(differences(values) ** 2) + _ROUND_OFF  # below it, all is round-off
+
+    def variance(lag: int, order: int) -> float:
+        steps = differences(values, lag, order)
+        kept = np.sort((steps - np.median(steps)) ** 2)[: len(steps) * 9 // 10]
+        return float(kept.mean() / 0.623 + least)  # 0.623 is left of a Gaussian's variance
+
+    white = variance(1, 1) / 2
+    rho = variance(2, 1) / 2 / white - 1 + doubt
     if len(values) > 16:
-        near, far = (_trimmed_variance(differences(values, lag, 2)) for lag in (1, 4))
-        if far / near - 1 + 4 * doubt < rho:
-            white, rho = near / 6, far / near - 1 + 4 * doubt
+        near = variance(1, 2)
+        white, rho = min(
+            (white, rho),
+            (near / 6, variance(4, 2) / near - 1 + 4 * doubt),
+            key=lambda guess: guess[1],
+        )
     return np.inf if rho >= 1 else max(white * ((1 + rho) / (1 - rho) ** 2 - 1), 0.0)
-
-
-def _trimmed_variance(steps: np.ndarray) -> float:
-    squares = np.sort((steps - np.median(steps)) ** 2)
-    kept = squares[: len(squares) * 9 // 10]
-    return float(kept.mean() / 0.623 + _ROUND_OFF)  # what is left of a Gaussian's variance
 
 
 def prominence(values: np.ndarray) -> tuple[float, float]:

@@ -41,7 +41,7 @@ def plot_segmentation(
     credible = [change.credible_set(probability) for change in result.changes]
 
     timed = isinstance(data.index, pd.DatetimeIndex)
-    x = data.index.tz_localize(None).to_numpy() if timed else np.arange(len(data))
+    x = mdates.date2num(data.index.tz_localize(None).to_numpy()) if timed else np.arange(len(data))
     figure, grid = plt.subplots(
         len(sensors) + 1,
         sharex=True,
@@ -60,12 +60,14 @@ def plot_segmentation(
 
     if result.changes:
         spans = [(x[inside[0]], x[inside[-1]] - x[inside[0]]) for inside in credible]
-        bottom.broken_barh(spans, (0, 1), color=_ONSET, alpha=0.15, lw=0)
+        upright = bottom.get_xaxis_transform()
+        bottom.broken_barh(spans, (0, 1), transform=upright, color=_ONSET, alpha=0.15, lw=0)
         positions = np.concatenate([change.positions for change in result.changes])
         pmf = np.concatenate([change.pmf for change in result.changes])
         bottom.vlines(x[positions[pmf > 1e-3]], 0, pmf[pmf > 1e-3], color=_ONSET, lw=1.2)
-    bottom.set(ylabel="P(onset)", xlabel="" if timed else "position", ylim=(0, 1))
+    bottom.set(ylabel="P(onset)", xlabel="" if timed else "position", ylim=(0, None))
     if timed:
+        bottom.xaxis_date()
         locator = bottom.xaxis.get_major_locator()
         bottom.xaxis.set_major_formatter(mdates.ConciseDateFormatter(locator))
     for ax in grid[:, 0]:

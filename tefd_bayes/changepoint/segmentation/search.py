@@ -24,7 +24,7 @@ class Model(NamedTuple):
     """What a segment is charged. Variances are in the squared units of the series."""
 
     weight: float  # independent samples per sample
-    wander: float  # variance added to that of every segment
+    floor: float  # variance added to that of every segment
     quiet: float  # prior guess at a segment's variance
     roughness: float  # what a squared step between residuals adds to their sum of squares
     change_penalty: float
@@ -83,13 +83,13 @@ def fit_line(m: Moments, model: Model) -> tuple[float, float, float]:
     explained = m[4] * m[4]  # times m[3]
     # As log x <= x - 1, most segments need no second logarithm to rule a slope out.
     if model.weight * n * explained > model.slope_penalty * (
-        (m[5] + prior + (n - 2 + _PRIOR_SAMPLES) * model.wander) * m[3] - explained
+        (m[5] + prior + (n - 2 + _PRIOR_SAMPLES) * model.floor) * m[3] - explained
     ):
         sloped = (max(m[5] - explained / m[3], 0.0) + prior) / (n - 2 + _PRIOR_SAMPLES)
-        cost = model.weight * n * math.log(sloped + model.wander) + model.slope_penalty
-        if cost < model.weight * n * math.log(flat + model.wander):
+        cost = model.weight * n * math.log(sloped + model.floor) + model.slope_penalty
+        if cost < model.weight * n * math.log(flat + model.floor):
             return cost, m[4] / m[3], sloped
-    return model.weight * n * math.log(flat + model.wander), 0.0, flat
+    return model.weight * n * math.log(flat + model.floor), 0.0, flat
 
 
 @kernel
@@ -200,13 +200,16 @@ def centre_onsets(times: np.ndarray, values: np.ndarray, bounds: np.ndarray, mod
 @kernel
 def standard_residuals(
     times: np.ndarray, values: np.ndarray, bounds: np.ndarray, model: Model
-) -> np.ndarray:
-    """Return what the segments leave unexplained, each in units of its own spread."""
+) -> tuple[np.ndarray, float]:
+    """Return the residuals in units of their segment's spread, and their variance before that."""
     residuals = np.empty(len(values))
+    squares = 0.0
     for j in range(len(bounds) - 1):
         m = moments(times, values, bounds[j], bounds[j + 1], model.roughness)
         _, slope, variance = fit_line(m, model)
-        scale = 1 / math.sqrt(variance + model.wander)
+        scale = 1 / math.sqrt(variance + model.floor)
         for i in range(np.uint64(bounds[j]), np.uint64(bounds[j + 1])):
-            residuals[i] = (values[i] - m[2] - slope * (times[i] - m[1])) * scale
-    return residuals
+            residual = values[i] - m[2] - slope * (times[i] - m[1])
+            residuals[i] = residual * scale
+            squares += residual * residual
+    return residuals, squares / len(values)

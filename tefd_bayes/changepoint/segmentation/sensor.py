@@ -45,8 +45,8 @@ class SensorFit:
 
 def fit_sensor(series: np.ndarray, sensor_count: int) -> SensorFit:
     """Segment one of `sensor_count` sensors, which share the risk of a false change."""
-    times, values, centre, scale = _prepare(series)
-    bounds, model, wanders = _settle(times, values, 8 + 2 * math.log(sensor_count))
+    times, values, centre, scale, resolution = _prepare(series)
+    bounds, model, wanders = _settle(times, values, resolution, 8 + 2 * math.log(sensor_count))
     if wanders and _is_one_curve(times, values, bounds):
         bounds = np.array([0, len(values)])
     centre_onsets(times, values, bounds, model)
@@ -54,7 +54,7 @@ def fit_sensor(series: np.ndarray, sensor_count: int) -> SensorFit:
 
 
 def _settle(
-    times: np.ndarray, values: np.ndarray, base_penalty: float
+    times: np.ndarray, values: np.ndarray, resolution: float, base_penalty: float
 ) -> tuple[np.ndarray, Model, bool]:
     """Return bounds and a model that agree with each other, and whether the series wanders.
 
@@ -63,65 +63,82 @@ def _settle(
     penalty = base_penalty + 1.3 * math.log(len(values))
     quiet, slow = noise.quiet_variance(values), noise.slow_variance(values)
     most_slow, most_inflation = noise.prominence(values)
-    if slow < most_slow:
-        most_inflation = np.inf
+    rounding = resolution**2 / 12
+    if noise.is_interpolated(values):  # or every stored point would be a change of slope
+        rounding = max(rounding, most_slow / 50)
     slow = min(slow, most_slow)
 
-    def measure() -> noise.Dependence:
-        return noise.dependence(standard_residuals(times, values, bounds, model), bounds)
+    def measure() -> tuple[noise.Dependence, float]:
+        """Return the residuals' dependence, and what it adds to their long-run variance."""
+        residuals, variance = standard_residuals(times, values, bounds, model)
+        dependence = noise.dependence(residuals, bounds)
+        return dependence, (dependence.inflation - 1) * variance
 
     assumed = noise.Dependence()
-    model = _model(assumed, quiet, slow, penalty)
+    model = _model(assumed, quiet, rounding, slow, penalty)
     bounds = _search(times, values, model)
     if len(bounds) == 2:
         return bounds, model, False
-    found = measure()
+    found, found_slow = measure()
 
-    # Nearly white residuals show that the slow variance was the changes themselves. And where
-    # changes are common, one more is less of a surprise.
-    crowded = base_penalty + 2.3 * math.log(len(values) / len(bounds))
-    too_cautious = slow > 0.2 * quiet or crowded < 0.85 * penalty
-    if too_cautious and found.inflation < 2 and most_inflation == np.inf:
-        slow, penalty = 0.0, min(penalty, crowded)
-        model = _model(assumed, quiet, slow, penalty)
+    # The first guesses may prove too cautious. Where changes are common, one more is less of a
+    # surprise; and residuals that are steady noise show how much slow variance there really is.
+    mean_length = len(values) / (len(bounds) - 1)
+    crowded = base_penalty + 2.3 * math.log(mean_length)
+    if found.inflation < 2 and slow < most_slow:
+        look_again = slow > 0.2 * quiet or crowded < 0.85 * penalty
+        revised = 0.0, min(penalty, crowded)
+    else:
+        look_again = mean_length > 8 * found.inflation and found_slow < slow / 2
+        revised = found_slow, penalty
+    if look_again:
+        slow, penalty = revised
+        model = _model(assumed, quiet, rounding, slow, penalty)
         bounds = _search(times, values, model)
-        found = measure()
+        found, found_slow = measure()
 
     for _ in range(_MAX_SEARCHES):
-        inflation = min(max(found.inflation, assumed.inflation), most_inflation)
+        inflation = max(found.inflation, assumed.inflation)
+        # Drift that was hidden under white noise can prove the series a wandering one after all.
+        unmasked = slow < most_slow < found_slow and inflation > most_inflation
+        if unmasked or slow == most_slow:
+            slow, inflation = most_slow, min(inflation, most_inflation)
         tails = max(found.tails, assumed.tails)
         settled = inflation < 1.2 * assumed.inflation and tails < 1.2 * assumed.tails
         correlation = min(found.correlation, (inflation - 1) / (inflation + 1))
         assumed = noise.Dependence(inflation, tails, correlation)
-        model = _model(assumed, quiet, slow, penalty)
-        if settled:  # at most a few weak changes are left to drop
+        model = _model(assumed, quiet, rounding, slow, penalty)
+        if settled and not unmasked:  # at most a few weak changes are left to drop
             bounds = best_partition(times, values, bounds, model, 16)
             break
         bounds = _search(times, values, model)
         if len(bounds) == 2:
             break
-        found = measure()
-    return bounds, model, found.inflation > most_inflation
+        found, found_slow = measure()
+    return bounds, model, slow == most_slow and found.inflation > most_inflation
 
 
-def _prepare(series: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
-    """Return positions and values without gaps or spikes, and the values' centre and scale."""
+def _prepare(series: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float, float]:
+    """Return positions and values without gaps or spikes, and their centre, scale and step."""
     values, rows = np.empty(len(series)), np.empty(len(series), np.int64)
     count, centre, extent = gather(series, values, rows)
     times, values = rows[:count].astype(float), values[:count]
-    span = 0.0
+    span = resolution = 0.0
     if extent > 0:
         # Well above the standard deviation of white noise, to leave ordinary samples alone.
         generous_noise = 1.7 * np.median(np.abs(noise.differences(values)))
-        _pull_in_spikes(values, count, generous_noise, np.empty(count))
+        resolution = noise.resolution(values)
+        _pull_in_spikes(values, count, max(generous_noise, resolution / 2), np.empty(count))
         span = float(np.ptp(values))
     if span == 0:
-        return times, np.zeros(count), centre + extent * values[0], 0.0
+        return times, np.zeros(count), centre + extent * values[0], 0.0, 0.0
     values /= span
-    return times, values, centre, extent * span
+    return times, values, centre, extent * span, resolution / span
 
 
-def _model(assumed: noise.Dependence, quiet: float, slow: float, penalty: float) -> Model:
+def _model(
+    assumed: noise.Dependence, quiet: float, rounding: float, slow: float, penalty: float
+) -> Model:
     """Share the inflation between the weight and the roughness.
 
     Roughness alone is the AR(1) likelihood, which takes any odd jump for a change. Weight alone is
@@ -131,7 +148,7 @@ def _model(assumed: noise.Dependence, quiet: float, slow: float, penalty: float)
     roughness = max(assumed.inflation * weight - 1, 0.0) / (2 * (1 - assumed.correlation))
     return Model(
         weight=weight,
-        wander=slow * weight,
+        floor=rounding + slow * weight,
         quiet=quiet * (1 + 2 * roughness),
         roughness=roughness,
         change_penalty=penalty,
@@ -151,7 +168,7 @@ def _search(times: np.ndarray, values: np.ndarray, model: Model) -> np.ndarray:
     # Steps that follow each other closely would pass for spread on that grid.
     half = _STRIDE // 2
     sums = values[: length // half * half].reshape(-1, half) @ np.ones(half)
-    spread = math.sqrt(_STRIDE * (model.quiet + model.wander) / model.weight)
+    spread = math.sqrt(_STRIDE * (model.quiet + model.floor) / model.weight)
     sharp = half * (1 + np.flatnonzero(np.abs(sums[2:] - sums[:-2]) > 4 * spread))
 
     suggested = np.zeros(length + 1, dtype=bool)

@@ -28,7 +28,7 @@ class Segmentation:
         The readings, a column for each sensor.
     wandering : list
         Sensors that drift too freely to have a steady noise. Their changes are the turns that
-        dominate their plot, and are no proof of a cause: a random walk has some too.
+        dominate their plot; see `Shift.may_be_drift`.
     skipped : list
         Sensors with too few valid samples to segment.
 
@@ -82,10 +82,16 @@ class Segmentation:
             when = (change.onset, credible.min(), credible.max())
             for shift in change.shifts:
                 values = np.column_stack([shift.before, shift.after]).ravel()
-                rows.append((*when, shift.sensor, shift.kind, shift.p_change, *values))
-        frame = pd.DataFrame(rows, columns=[*positions, "sensor", "kind", "p_change", *sides])
+                rows.append(
+                    (*when, shift.sensor, shift.kind, shift.p_change, *values, shift.may_be_drift)
+                )
+        frame = pd.DataFrame(
+            rows, columns=[*positions, "sensor", "kind", "p_change", *sides, "may_be_drift"]
+        )
         frame = frame.astype(
-            dict.fromkeys(positions, "int64") | dict.fromkeys(["p_change", *sides], "float64")
+            dict.fromkeys(positions, "int64")
+            | dict.fromkeys(["p_change", *sides], "float64")
+            | {"may_be_drift": "bool"}
         )
         if isinstance(self.data.index, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
             for place, name in enumerate(positions, len(positions)):
