@@ -1,0 +1,73 @@
+"""Options that several commands take, and the check that protects their inputs."""
+
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from tefd_bayes._shared.errors import InputError
+
+EVENT_EXIT_CODE = 3  # 1 is Python's for a crash, and 2 is ours for bad input
+MODEL_FILE = click.Path(exists=True, dir_okay=False)
+OUTPUT_FILE = click.Path(dir_okay=False, writable=True)
+
+normal = click.option(
+    "--normal", metavar="FROM..TO", multiple=True, help="A period in which the plant was well."
+)
+exclude = click.option(
+    "--exclude", metavar="FROM..TO", multiple=True, help="A period to leave out, such as a stop."
+)
+ignore = click.option(
+    "--ignore", metavar="TAG", multiple=True, help="A tag to leave out, or a pattern: 'LAB-*'."
+)
+false_alarm_rate = click.option(
+    "--false-alarm-rate",
+    type=click.FloatRange(0, 0.5, min_open=True, max_open=True),
+    metavar="SHARE",
+    help="Share of healthy rows that may be flagged.  [default: 0.01]",
+)
+exit_code = click.option(
+    "--exit-code", is_flag=True, help=f"Exit with {EVENT_EXIT_CODE} if there is an event."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+    """Refuse, before any work, an output that is an input, is named twice or has no folder."""
+    taken = {_identity(path): f"the input {path}" for path in inputs if path}
+    for path in filter(None, outputs):
+        if path == "-" or (Path(path).exists() and not Path(path).is_file()):
+            raise InputError(f"Cannot write to {path}: name an ordinary file.")
+        if (identity := _identity(path)) in taken:
+            raise InputError(f"Writing {path} would overwrite {taken[identity]}.")
+        if not Path(path).resolve().parent.is_dir():
+            raise InputError(f"Cannot write {path}: its folder does not exist.")
+        taken[identity] = "another output"
+
+
+def check_suffix(option: str, path: str | None, *suffixes: str) -> None:
+    """Refuse a name that does not say what the file is to hold."""
+    if path and Path(path).suffix.lower() not in suffixes:
+        raise click.BadParameter(f"end {path} in {' or '.join(suffixes)}.", param_hint=option)
+
+
+def check_model_output(path: str) -> None:
+    """Refuse to put a model in the place of data, as ``tefd fit -o *.csv`` would."""
+    import zipfile
+
+    if Path(path).is_file() and Path(path).stat().st_size and Path(path).suffix != ".tefd":
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            if "manifest.json" in archive.namelist():
+                return
+        raise InputError(f"{path} exists and is no model, so it is left alone. Name another file.")
+
+
+def _identity(path: str) -> object:
+    """Return what all names of one file share: links, and standard input redirected from it."""
+    with suppress(OSError):
+        status = os.fstat(sys.stdin.fileno()) if path == "-" else Path(path).stat()
+        return status.st_dev, status.st_ino
+    return Path(path).resolve()

@@ -1,0 +1,73 @@
+"""``tefd diagnose``: what happened in an export."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tefd_bayes.cli import _options as options
+from tefd_bayes.cli._reading import INPUT_FILE, reading_options
+
+_LISTED = 20
+
+
+@click.command()
+@click.argument("file", type=INPUT_FILE)
+@click.option("-m", "--model", type=options.MODEL_FILE, help="A model from tefd fit.")
+@options.normal
+@options.exclude
+@options.ignore
+@options.false_alarm_rate
+@click.option("--report", "page", type=options.OUTPUT_FILE, help="Write a report: NAME.html.")
+@click.option(
+    "--events", type=options.OUTPUT_FILE, multiple=True, help="Write NAME.csv or NAME.json."
+)
+@click.option("--all", "list_all", is_flag=True, help=f"List all events, not the top {_LISTED}.")
+@options.as_json
+@options.exit_code
+@reading_options
+def diagnose(
+    file: str,
+    model: str | None,
+    page: str | None,
+    events: tuple[str, ...],
+    list_all: bool,
+    as_json: bool,
+    exit_code: bool,
+    **settings: Any,
+) -> None:
+    """Find what changed, since when, and in which sensors.
+
+    FILE is an export as it is, or - for standard input. Say what normal is with a model, or with
+    a period of FILE itself:
+
+    \b
+      tefd diagnose export.csv --normal "2026-03-01..2026-03-07" --report report.html
+      tefd diagnose export.csv --model plant.tefd --events events.csv
+    """  # noqa: D301
+    if bool(model) == bool(settings["normal"]):
+        raise click.UsageError("Say what normal is with either --model or --normal FROM..TO.")
+    if model and (settings["ignore"] or settings["false_alarm_rate"]):
+        raise click.UsageError("For a model, give --ignore and --false-alarm-rate to tefd fit.")
+    options.check_outputs([page, *events], [file, model])
+    options.check_suffix("--report", page, ".html", ".htm")
+    for path in events:
+        options.check_suffix("--events", path, ".csv", ".json")
+
+    from tefd_bayes.cli._history import fingerprints, open_history
+    from tefd_bayes.monitor import load
+    from tefd_bayes.report import build_report
+
+    monitor = load(model) if model else None
+    title = "standard input" if file == "-" else Path(file).name
+    with open_history(file, settings["reading"]) as runs:
+        report = build_report(runs, monitor, title=title, verbose=True, **settings)
+        if page or events or as_json:
+            report.files = fingerprints(file, model)
+        for path in filter(None, [page, *events]):
+            report.save(path)
+            click.echo(f"Wrote {path}", err=True)
+    listed = None if list_all else _LISTED
+    click.echo(report.to_json() if as_json else report.to_text(listed, styled=True))
+    if exit_code and report.findings:
+        raise SystemExit(options.EVENT_EXIT_CODE)

@@ -1,0 +1,144 @@
+"""``tefd fit``: learn a plant's normal behaviour, and its faults where they are labelled."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tefd_bayes.cli import _options as options
+from tefd_bayes.cli._parallel import scheduler_option
+from tefd_bayes.cli._reading import INPUT_FILE, load_runs, reading_options
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from tefd_bayes.io import Run
+    from tefd_bayes.report.context import Context
+
+
+def _named_files(
+    ctx: click.Context, param: click.Parameter, values: tuple[str, ...]
+) -> list[tuple[str, str]]:
+    pairs = []
+    for value in values:
+        name, _, path = value.partition("=")
+        if not (name.strip() and path):
+            raise click.BadParameter(f"write it as NAME=FILE, not {value!r}.")
+        path = str(INPUT_FILE.convert(str(Path(path).expanduser()), param, ctx))
+        pairs.append((name.strip(), path))
+    return pairs
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=INPUT_FILE)
+@click.option("-o", "--output", type=options.OUTPUT_FILE, required=True, help="The model to write.")
+@click.option("--labels", "log", type=INPUT_FILE, help="A log of faults: start, end, cause.")
+@click.option(
+    "--fault",
+    "faults",
+    metavar="NAME=FILE",
+    multiple=True,
+    callback=_named_files,
+    help="One more file, which shows this fault.",
+)
+@options.normal
+@options.exclude
+@options.ignore
+@click.option(
+    "--classifier",
+    type=click.Choice(["tree", "fuzzy"]),
+    default="tree",
+    show_default=True,
+    help="What names the faults. Only fuzzy can learn more later.",
+)
+@options.false_alarm_rate
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Seed.")
+@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]")
+@options.as_json
+@scheduler_option
+@reading_options
+def fit(
+    files: tuple[str, ...],
+    output: str,
+    log: str | None,
+    faults: list[tuple[str, str]],
+    classifier: str,
+    false_alarm_rate: float | None,
+    seed: int,
+    jobs: int | None,
+    as_json: bool,
+    **known: Any,
+) -> None:
+    """Learn normal operation, and any labelled faults.
+
+    Every row of FILES counts as normal, unless a label column or the log says otherwise. With
+    --normal, only those periods and the labelled faults are used.
+
+    \b
+      tefd fit good-week.csv -o plant.tefd
+      tefd fit march.csv april.csv --labels log.csv -o plant.tefd
+      tefd fit good-week.csv --fault "pump wear=june.csv" -o plant.tefd
+    """  # noqa: D301
+    options.check_outputs([output], [*files, log, *(path for _, path in faults)])
+    options.check_model_output(output)
+
+    from tefd_bayes.monitor import FaultMonitor
+    from tefd_bayes.report.context import Context
+    from tefd_bayes.report.model_card import describe_model
+    from tefd_bayes.report.records import plain
+
+    tables, labels = _training_data(files, faults, log, Context(**known))
+    rate = {"false_alarm_rate": false_alarm_rate} if false_alarm_rate else {}
+    monitor = FaultMonitor(
+        classifier=classifier, random_state=seed, n_jobs=jobs or -1, verbose=True, **rate
+    )
+    monitor.fit(tables, labels).save(output)
+    if as_json:
+        click.echo(json.dumps(plain(monitor.summary()), indent=2, allow_nan=False))
+    else:
+        click.echo(describe_model(monitor, f"Wrote {output}"))
+
+
+def _training_data(
+    files: tuple[str, ...], faults: list[tuple[str, str]], log: str | None, context: "Context"
+) -> tuple[list[Any], list[Any]]:
+    """Return the runs, and for each a name per row, which is None for a row left out."""
+    from tefd_bayes._shared.errors import InputError
+    from tefd_bayes.io import read_labels
+    from tefd_bayes.monitor.results import NORMAL
+
+    # A pattern such as *.csv also brings the log and the fault files, which are not normal data.
+    others = {Path(path).resolve() for path in [log, *(path for _, path in faults)] if path}
+    sources = [(None, path) for path in dict.fromkeys(files) if Path(path).resolve() not in others]
+    tables, all_labels, logged = [], [], False
+    for fault, path in [*sources, *faults]:
+        for run in load_runs(path, context.reading):
+            index, labels = run.table.index, _own_labels(run, fault)
+            if log and fault is None:
+                entries = read_labels(log, index, **context.reading)
+                in_log = entries != NORMAL
+                labels[in_log], logged = entries[in_log], logged or bool(in_log.any())
+            if context.normal:
+                labels[(labels == NORMAL) & ~context.known_good(index)] = None
+            labels[context.excluded(index)] = None
+            tables.append(context.without_ignored(run.table))
+            all_labels.append(labels)
+    context.check_all_matched()
+    if log and not logged:
+        raise InputError(f"No fault in {log} falls within the data.")
+    return tables, all_labels
+
+
+def _own_labels(run: "Run", fault: str | None) -> "np.ndarray":
+    """Return a run's labels. In a fault's file, a label column says which rows show it."""
+    import numpy as np
+
+    from tefd_bayes.monitor.results import NORMAL
+
+    if run.labels is None:
+        return np.full(len(run.table), fault or NORMAL, dtype=object)
+    labels = run.labels.astype(object)
+    if fault is not None:
+        labels[labels != NORMAL] = fault
+    return labels

@@ -1,0 +1,231 @@
+"""Events in the setting of their run: numbered, weighed and put into words."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tefd_bayes.io.info import counted
+from tefd_bayes.monitor.results import NORMAL, UNKNOWN, Diagnosis, Event, SensorChange
+from tefd_bayes.report.words import Clock, and_list, numbers, times_limit
+
+# False alarms stay near the limit and soon pass.
+_SLIGHT_PEAK, _SLIGHT_ROWS = 1.5, 30
+_VERBS = {"up": "rose", "down": "fell", "noisier": "grew noisier", "quieter": "grew quieter"}
+_VERBS |= {"frozen": "froze", "missing": "stopped reporting"}
+
+
+@dataclass(frozen=True, eq=False)
+class DiagnosedRun:
+    """A run with its diagnosis, and marks on the rows that were known good or left out."""
+
+    name: str
+    chunks: Iterable[pd.DataFrame]
+    diagnosis: Diagnosis
+    known_good: np.ndarray
+    excluded: np.ndarray
+    units: dict[str, str]
+
+    def __len__(self) -> int:
+        return len(self.diagnosis.index)
+
+    @cached_property
+    def clock(self) -> Clock:
+        """Its rows' times, in words."""
+        return Clock(self.diagnosis.index)
+
+
+class SensorLine(NamedTuple):
+    """One sensor's part in an event, as the cells of a table."""
+
+    sensor: str
+    change: str
+    before: str
+    after: str
+    unit: str
+    moved: str
+    evidence: str
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """An event as a report tells it.
+
+    Attributes
+    ----------
+    number : int
+        Its number in the report, from 1.
+    event : Event
+
+    Examples
+    --------
+    >>> import tefd_bayes as tb
+    >>> flow = np.random.default_rng(0).normal(50, 1, 400) - 8 * (np.arange(400) >= 340)
+    >>> finding = tb.report.build_report(pd.DataFrame({"flow": flow}), normal="0..299").ranked[0]
+    >>> finding.began, finding.name, finding.sensors
+    ('row 340', 'unknown fault', 'flow down')
+    """
+
+    number: int
+    event: Event
+    run: DiagnosedRun = field(repr=False)
+
+    @cached_property
+    def peak(self) -> float:
+        """The highest score, as a multiple of the alarm limit; NaN for an instrument."""
+        return np.nan if self.event.kind == "instrument" else float(self._scores.max())
+
+    @cached_property
+    def weight(self) -> float:
+        """How much it matters. Length and size both count; length counts less for an instrument."""
+        if self.event.kind == "instrument":
+            return len(self._scores) ** 0.5
+        return float(np.log1p(self._scores**2).sum())
+
+    @property
+    def is_slight(self) -> bool:
+        """Whether it looks like a false alarm."""
+        return self.peak < _SLIGHT_PEAK and len(self._scores) < _SLIGHT_ROWS
+
+    @property
+    def name(self) -> str:
+        """The fault's name, or what there is to say without one."""
+        if self.event.kind == "instrument":
+            return "instrument fault"
+        return "unknown fault" if self.event.fault == UNKNOWN else self.event.fault
+
+    @property
+    def began(self) -> str:
+        """The most probable onset."""
+        return self.run.clock.at(self.event.onset)
+
+    @property
+    def interval(self) -> str:
+        """The bounds of the onset's 90% credible set."""
+        event = self.event
+        return self.run.clock.between(event.onset_low, event.onset_high, beside=event.onset)
+
+    @property
+    def lasted(self) -> str:
+        """The time from the onset to the last flagged row, with + if it goes on."""
+        return self._length + "+" * self.event.ongoing
+
+    @property
+    def sensors(self) -> str:
+        """The three sensors with the strongest evidence, and what each did."""
+        return ", ".join(f"{change.name} {change.change}" for change in self.event.changes[:3])
+
+    @property
+    def story(self) -> str:
+        """What happened, in two or three sentences."""
+        event = self.event
+        course = "had not ended by the last row" if event.ongoing else f"lasted {self._length}"
+        sentences = [f"It began at {self.began} and {course}."]
+        if event.kind == "instrument":
+            sentences.append("It looks like a failed instrument, not a change in the process.")
+        elif event.fault != UNKNOWN:
+            sentences.append(f"It matches the known fault “{event.fault}”.")
+        if event.changes:
+            told = and_list([self._tell(change) for change in event.changes[:3]])
+            sentences.append(f"What changed{' most' * (len(event.changes) > 1)}: {told}.")
+        return " ".join(sentences)
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """Its particulars, by heading."""
+        event, clock = self.event, self.run.clock
+        certain = event.onset_low == event.onset_high
+        facts = {
+            "Began": f"{self.began} (90%: {'that very row' if certain else self.interval})",
+            "Alarm": clock.at(event.alarm),
+            "Ended": f"not yet, after {self._length}"
+            if event.ongoing
+            else f"{clock.at(event.end)}, after {self._length}",
+        }
+        if event.kind == "process":
+            facts["Peak"] = f"{times_limit(self.peak)} the alarm limit"
+            if event.first_movers:
+                tie = " (too close to put in order)" * (len(event.first_movers) > 1)
+                facts["First to move"] = and_list(event.first_movers, most=6) + tie
+        if np.isfinite(event.confidence) and event.kind == "process":
+            facts["Fault"] = f"{event.fault} (confidence {event.confidence:.0%})"
+        if event.rule:
+            facts["Rule"] = event.rule
+        if self.run.known_good[event.alarm]:
+            facts["Note"] = "This lies in the period given as normal."
+        return facts
+
+    def sensor_lines(self, most: int) -> list[SensorLine]:
+        """Return the sensors with the strongest evidence."""
+        return [
+            SensorLine(
+                change.name,
+                change.change,
+                *_before_and_after(change),
+                self.run.units.get(change.name, ""),
+                self.run.clock.between(change.onset_low, change.onset_high, self.event.onset),
+                f"{change.evidence:,.1f}" * (self.event.kind == "process"),
+            )
+            for change in self.event.changes[:most]
+        ]
+
+    @property
+    def _scores(self) -> np.ndarray:
+        return np.nan_to_num(self.run.diagnosis.scores[self.event.alarm : self.event.end + 1])
+
+    @property
+    def _length(self) -> str:
+        return self.run.clock.lasting(min(self.event.onset, self.event.alarm), self.event.end)
+
+    def _tell(self, change: SensorChange) -> str:
+        told = f"{change.name} {_VERBS[change.change]}"
+        if change.change in ("up", "down") and np.isfinite([change.before, change.after]).all():
+            before, after = _before_and_after(change)
+            told += f" from {before} to {after} {self.run.units.get(change.name, '')}".rstrip()
+        return told
+
+
+def summarise(runs: Sequence[DiagnosedRun], ranked: Sequence[Finding], rate: float) -> list[str]:
+    """Return the plain summary: a headline, then a few short paragraphs."""
+    judged = [~(run.known_good | run.excluded) for run in runs]
+    n_judged = sum(map(np.count_nonzero, judged))
+    flagged = sum(
+        np.count_nonzero((run.diagnosis.faults != NORMAL) & rows)
+        for run, rows in zip(runs, judged, strict=True)
+    )
+    outside = " outside the normal period" * any(run.known_good.any() for run in runs)
+    share = (
+        f"{flagged / n_judged:.1%} of the rows{outside} were flagged; the alarm is set to flag "
+        f"at most about {100 * rate:.3g}% of a healthy plant's."
+        if n_judged
+        else "Every row was given as normal or left out, so none was judged afresh."
+    )
+    if not ranked:
+        return ["No event was found.", share]
+    clear = [finding for finding in ranked if not finding.is_slight]
+    slight = len(ranked) - len(clear)
+    if slight:
+        share += " A slight event is brief and barely over the limit, as false alarms are."
+    if not clear:
+        return [f"No clear event was found, only {counted(slight, 'slight one')}.", share]
+    headline = counted(len(clear), "clear event" if slight else "event")
+    headline += f" and {counted(slight, 'slight one')}" if slight else ""
+    headline += " was found." if len(ranked) == 1 else " were found."
+    paragraphs = [headline, clear[0].story]
+    if len(ranked) > 1:
+        where = f", in {clear[0].run.name}" * (len(runs) > 1)
+        paragraphs[1] = f"The largest is event {clear[0].number}{where}. {clear[0].story}"
+    failed = {name: None for f in clear if f.event.kind == "instrument" for name in f.event.sensors}
+    if failed and len(clear) > 1:
+        paragraphs.append(f"Instruments that froze or stopped reporting: {and_list([*failed])}.")
+    return [*paragraphs, share]
+
+
+def _before_and_after(change: SensorChange) -> tuple[str, str]:
+    if change.change in ("noisier", "quieter"):
+        before, after = numbers(change.spread_before, change.spread_after)
+        return f"±{before}", f"±{after}"
+    return numbers(change.before, change.after)

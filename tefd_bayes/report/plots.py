@@ -1,0 +1,227 @@
+"""The report's figures.
+
+The horizontal axis counts rows and is labelled in plant time, so that a gap in the record takes no
+room and an hour that the clock repeats is drawn twice.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib import dates, ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from tefd_bayes.monitor.tables import Columns
+from tefd_bayes.report.context import stretches
+from tefd_bayes.report.findings import DiagnosedRun, Finding
+from tefd_bayes.report.words import printable
+
+INK, MUTED, RULE = "#1c2733", "#5d6b7a", "#c9d1d9"
+TREND, PROCESS, INSTRUMENT, HEALTHY = "#24578a", "#c8452d", "#b07d0a", "#2f855a"
+
+_WIDTH = 9.0  # inches
+_POINTS = 700  # more cannot be seen, and would only make the page heavy
+_TRENDS = 4
+_SHORTEST_EXCERPT, _LONGEST_EXCERPT = 30, 2000
+
+
+class Excerpt:
+    """The rows around an event's onset, for its top sensors, gathered chunk by chunk."""
+
+    def __init__(self, finding: Finding, columns: Columns) -> None:
+        event = finding.event
+        first = min(event.onset_low, event.alarm)
+        length = int(np.clip(event.end - first, _SHORTEST_EXCERPT, _LONGEST_EXCERPT))
+        self.finding, self.names, self._columns = finding, event.sensors[:_TRENDS], columns
+        self.start = max(first - max(length // 2, _SHORTEST_EXCERPT), 0)
+        self.stop = min(max(first + length, event.alarm) + length // 4, len(finding.run))
+        self.values = np.full((self.stop - self.start, len(self.names)), np.nan)
+
+    def take(self, chunk: pd.DataFrame, offset: int) -> None:
+        """Copy what is needed from a chunk that starts at row `offset`."""
+        start, stop = max(self.start, offset), min(self.stop, offset + len(chunk))
+        if start < stop:
+            values = self._columns.of_table(chunk.iloc[start - offset : stop - offset])
+            places = [self._columns.watched.index(name) for name in self.names]
+            self.values[start - self.start : stop - self.start] = values[:, places]
+
+
+def plot_timeline(
+    runs: Sequence[DiagnosedRun], findings: Sequence[Finding], numbered: Sequence[Finding]
+) -> Figure:
+    """Draw the alarm score of the runs, end to end, and shade the events."""
+    figure = Figure((_WIDTH, 2.1))
+    axes = _plain(figure.add_axes((0.06, 0.19, 0.925, 0.69)))
+    *starts, n_rows = np.cumsum([0, *map(len, runs)])
+    start_of = dict(zip(runs, starts, strict=True))
+    scores = np.concatenate([np.where(r.excluded, np.nan, r.diagnosis.scores) for r in runs])
+    edges = np.unique(np.linspace(0, n_rows, _POINTS + 1).astype(int))
+    peaks = np.fmax.reduceat(scores, edges[:-1]).clip(0.2, 1e4)
+    axes.plot((edges[:-1] + edges[1:] - 1) / 2, peaks, color=INK, linewidth=0.7)
+    axes.axhline(1, color=PROCESS, linewidth=0.8, linestyle=(0, (4, 3)))
+    top = np.fmax.reduce(peaks, initial=2) * 1.3
+    axes.set(yscale="log", xlim=(-0.5, n_rows - 0.5), ylim=(0.19, top))
+    axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if top < 20 else (1,)))
+    axes.yaxis.set_major_formatter("{x:g}×")
+    axes.minorticks_off()
+
+    def shade(marks: np.ndarray, colour: str, alpha: float, height: float = 1) -> None:
+        spans = edges[stretches(np.logical_or.reduceat(marks, edges[:-1]))]
+        bars = [(start - 0.5, stop - start) for start, stop in spans]
+        place = axes.get_xaxis_transform()
+        axes.broken_barh(bars, (0, height), transform=place, color=colour, alpha=alpha, lw=0)
+
+    shade(np.concatenate([run.known_good for run in runs]), HEALTHY, 0.11)
+    shade(np.concatenate([run.excluded for run in runs]), MUTED, 0.2)
+    marks = {"process": np.zeros(n_rows, bool), "instrument": np.zeros(n_rows, bool)}
+    for finding in findings:
+        event, start = finding.event, start_of[finding.run]
+        marks[event.kind][start + min(event.onset, event.alarm) : start + event.end + 1] = True
+    shade(marks["process"], PROCESS, 0.2)
+    shade(marks["instrument"], INSTRUMENT, 0.85, height=0.05)
+
+    taken: list[float] = []
+    for finding in numbered:
+        middle = start_of[finding.run] + (finding.event.onset + finding.event.end) / 2
+        room = n_rows * 0.009 * (len(str(finding.number)) + 0.5)
+        if all(abs(middle - other) > room for other in taken):
+            taken.append(middle)
+            style = {"color": _colour(finding), "size": 9, "weight": "bold", "ha": "center"}
+            axes.text(middle, 1.03, finding.number, transform=axes.get_xaxis_transform(), **style)
+    if len(runs) == 1:
+        _label_rows(axes, runs[0], 0, n_rows, most=11)
+    else:
+        _label_runs(axes, runs, starts)
+    return figure
+
+
+def plot_onset(finding: Finding) -> Figure:
+    """Draw how probable each row is as the first of the new regime."""
+    event = finding.event
+    figure = Figure((_WIDTH * 0.36, 1.65))
+    axes = _plain(figure.add_axes((0.15, 0.24, 0.78, 0.6)))
+    margin = max((event.onset_high - event.onset_low) // 2, 5)
+    start = max(event.onset_low - margin, 0)
+    stop = min(event.onset_high + margin + 1, len(finding.run))
+    pmf = pd.Series(event.onset_pmf, event.onset_rows).reindex(range(start, stop), fill_value=0)
+    edges = np.arange(start, stop + 1) - 0.5
+    inside = (pmf.index >= event.onset_low) & (pmf.index <= event.onset_high)
+    axes.stairs(pmf.to_numpy(), edges, fill=True, color=RULE)
+    axes.stairs(pmf.to_numpy() * inside, edges, fill=True, color=_colour(finding))
+    axes.set(xlim=edges[[0, -1]], ylim=(0, None))
+    axes.yaxis.set_major_locator(ticker.MaxNLocator(3, steps=[1, 2, 5]))
+    axes.yaxis.set_major_formatter(ticker.FuncFormatter(lambda share, _: f"{100 * share:g}%"))
+    _title(axes, "Probability that it began here")
+    _label_rows(axes, finding.run, start, stop, most=4)
+    return figure
+
+
+def plot_trends(excerpt: Excerpt) -> Figure:
+    """Draw each top sensor in its own units, with its mean before and after the onset."""
+    finding, event = excerpt.finding, excerpt.finding.event
+    n_columns = 1 if len(excerpt.names) < 2 else 2
+    n_lines = max(-(-len(excerpt.names) // n_columns), 1)
+    figure = Figure((_WIDTH, 1.6 * n_lines))
+    margins = {"left": 0.07, "right": 0.98, "top": 1 - 0.16 / n_lines, "bottom": 0.24 / n_lines}
+    grid = figure.add_gridspec(n_lines, n_columns, wspace=0.19, hspace=0.72, **margins)
+    rows = np.arange(excerpt.start, excerpt.stop)
+    onset, end = event.onset - 0.5, event.end + 0.5
+    for place, (change, values) in enumerate(zip(event.changes, excerpt.values.T, strict=False)):
+        axes = _plain(figure.add_subplot(grid[place]))
+        values = np.where(np.isfinite(values) & ~finding.run.excluded[rows], values, np.nan)
+        axes.plot(*_thinned(rows, values), color=TREND, linewidth=0.9)
+        alone = np.isnan(np.r_[np.nan, values[:-1]]) & np.isnan(np.r_[values[1:], np.nan])
+        axes.plot(*_thinned(rows, np.where(alone, values, np.nan)), ".", color=TREND, ms=2.5)
+        axes.axvspan(onset, end, color=_colour(finding), alpha=0.09, linewidth=0)
+        axes.axvline(onset, color=_colour(finding), linewidth=1)
+        if change.change in ("up", "down"):
+            level = [change.before, change.before, np.nan, change.after, change.after]
+            axes.plot([rows[0], onset, onset, onset, end], level, color=INK, lw=0.8, dashes=(4, 3))
+        axes.set_xlim(rows[0] - 0.5, rows[-1] + 0.5)
+        axes.yaxis.set_major_locator(ticker.MaxNLocator(4))
+        axes.yaxis.set_major_formatter("{x:z.7g}")
+        unit = finding.run.units.get(change.name)
+        _title(axes, printable(change.name, 48) + (f"  [{printable(unit, 12)}]" if unit else ""))
+        _label_rows(axes, finding.run, excerpt.start, excerpt.stop, most=12 // n_columns)
+    return figure
+
+
+def _colour(finding: Finding) -> str:
+    return INSTRUMENT if finding.event.kind == "instrument" else PROCESS
+
+
+def _plain(axes: Axes) -> Axes:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(RULE)
+    axes.tick_params(color=RULE, labelcolor=MUTED, labelsize=8, length=3)
+    return axes
+
+
+def _title(axes: Axes, text: str) -> None:
+    axes.set_title(text, loc="left", size=9, color=INK, y=1, parse_math=False)
+
+
+def _thinned(rows: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Keep the lowest and highest value of each stretch, so that no spike is lost."""
+    if len(rows) <= _POINTS:
+        return rows, values
+    starts = np.linspace(0, len(rows), _POINTS // 2, endpoint=False).astype(int)
+    extremes = [np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)]
+    return rows[starts].repeat(2), np.column_stack(extremes).ravel()
+
+
+def _label_rows(axes: Axes, run: DiagnosedRun, start: int, stop: int, most: int) -> None:
+    """Put ticks on the rows where the plant's clock shows a round time."""
+    if run.clock.times is None:
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(most, integer=True))
+        axes.xaxis.set_major_formatter("row {x:.0f}" if stop < 10_000 else "{x:,.0f}")
+        return
+    rows = np.unique(np.linspace(start, stop - 1, 5000).astype(int))
+    times = run.clock.times[rows].tz_localize(None)
+    reached = np.maximum.accumulate(dates.date2num(times))
+    picks = np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)
+    places, ticks = rows[picks].astype(float), reached[picks]
+    if reached[-1] > reached[0]:
+        round_times = _round_times(reached[0], reached[-1], most)
+        round_places = np.interp(round_times, reached, rows)
+        apart = np.diff(round_places, append=np.inf) > 0.6 * (stop - start) / most
+        if apart.sum() >= 2:
+            places, ticks = round_places[apart], round_times[apart]
+    axes.set_xticks(places, _tick_labels(pd.DatetimeIndex(dates.num2date(ticks)).round("ms")))
+
+
+def _round_times(first: float, last: float, most: int) -> np.ndarray:
+    """Return at most `most` round times between two, all in Matplotlib's days."""
+    minutes = [1 / 600, 1 / 120, *np.array([1, 2, 5, 10, 15, 30]) / 60, 1, 2, 5, 10, 15, 30]
+    for step in np.array([*minutes, 60, 120, 180, 360, 720, 1440, 2880, 10080, 20160]) / 1440:
+        if last - first < step * most:
+            return np.arange(np.ceil(first / step - 1e-6), last / step + 1e-6) * step
+    months = pd.date_range(*dates.num2date([first, last]), freq="MS", normalize=True)
+    months = dates.date2num(months[:: len(months) // most + 1])
+    return months[months >= first]
+
+
+def _tick_labels(times: pd.DatetimeIndex) -> list[str]:
+    """Write the time of day, and beneath it the date wherever that changes."""
+    upper, lower = "%H:%M", "%d %b %Y"
+    if (times == times.normalize()).all():
+        upper, lower = "%d %b", "%Y"
+    elif times.second.any() or times.microsecond.any():
+        upper += ":%S.%f" if times.microsecond.any() else ":%S"
+    above, below = times.strftime(upper).str[:12], times.strftime(lower)
+    return [
+        text if place and below[place] == below[place - 1] else f"{text}\n{below[place]}"
+        for place, text in enumerate(above)
+    ]
+
+
+def _label_runs(axes: Axes, runs: Sequence[DiagnosedRun], starts: Sequence[int]) -> None:
+    every = -(-len(runs) // 10)
+    longest = 130 // len(runs[::every])
+    names = [printable(run.name, 2 * longest).replace(", ", "\n", 1) for run in runs[::every]]
+    names = ["\n".join(printable(line, longest) for line in name.split("\n")) for name in names]
+    middles = [start + len(run) / 2 for start, run in zip(starts, runs, strict=True)]
+    axes.set_xticks(middles[::every], names, parse_math=False)
+    if len(runs) <= 60:
+        axes.vlines(starts[1:], 0, 1, transform=axes.get_xaxis_transform(), color=RULE, lw=0.8)

@@ -1,0 +1,124 @@
+"""Times, numbers and names as a person would write them."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import pandas as pd
+
+_UNITS = [("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1)]
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+class Clock:
+    """Speaks of rows in plant time, or by position where there are no timestamps.
+
+    Examples
+    --------
+    >>> clock = Clock(pd.date_range("2026-03-14 06:00", periods=40, freq="5min"))
+    >>> clock.at(25), clock.between(24, 26), clock.lasting(25, 39)
+    ('2026-03-14 08:05', '2026-03-14 08:00 to 08:10', '1 h 15 min')
+    >>> Clock(pd.RangeIndex(40)).between(24, 26)
+    'rows 24 to 26'
+    """
+
+    def __init__(self, index: pd.Index) -> None:
+        self.times = index if isinstance(index, pd.DatetimeIndex) else None
+        self.step = pd.Timedelta(0)
+        self._precision = "minutes"
+        if self.times is not None:
+            first = self.times[:1000]
+            if len(first) > 1:
+                self.step = (first[1:] - first[:-1]).median()
+            if first.second.any() or first.microsecond.any():
+                is_fast = self.step < pd.Timedelta("1s") and first.microsecond.any()
+                self._precision = "milliseconds" if is_fast else "seconds"
+
+    def at(self, row: int, beside: int | None = None) -> str:
+        """Name a row, without the date if it is that of the row `beside`."""
+        if self.times is None:
+            return f"row {row}"
+        time = self.times[row].tz_localize(None)
+        day, hour = time.isoformat(" ", self._precision).split(" ")
+        same_day = beside is not None and self.times[beside].date() == time.date()
+        return hour if same_day else f"{day} {hour}"
+
+    def between(self, first: int, last: int, beside: int | None = None) -> str:
+        """Name a stretch of rows, both ends included."""
+        if first == last:
+            return self.at(first, beside)
+        if self.times is None:
+            return f"rows {first} to {last}"
+        return f"{self.at(first, beside)} to {self.at(last, first)}"
+
+    def lasting(self, first: int, last: int) -> str:
+        """Say how long a stretch of rows is, both ends included."""
+        rows = last - first + 1
+        if self.times is None or self.step <= pd.Timedelta(0):
+            return f"{rows:,} row{'s' * (rows != 1)}"
+        elapsed = self.times[last] - self.times[first] + self.step
+        was_put_back = elapsed < rows * self.step and not (
+            self.times[first : last + 1].is_monotonic_increasing
+        )
+        return duration(rows * self.step if was_put_back else elapsed)
+
+
+def duration(length: pd.Timedelta) -> str:
+    """Write a length of time in its two largest units.
+
+    Examples
+    --------
+    >>> duration(pd.Timedelta("26h 5min")), duration(pd.Timedelta("250ms"))
+    ('1 d 2 h', '0.25 s')
+    """
+    seconds = length.total_seconds()
+    for (unit, size), (smaller, small_size) in zip(_UNITS, _UNITS[1:], strict=False):
+        if seconds >= size:
+            whole, rest = divmod(round(seconds / small_size), size // small_size)
+            return f"{whole} {unit}" + (f" {rest} {smaller}" if rest else "")
+    return f"{seconds:.3g} s"
+
+
+def numbers(before: float, after: float) -> tuple[str, str]:
+    """Write two values with enough digits to tell them apart.
+
+    Examples
+    --------
+    >>> numbers(1248.113, 1193.92), numbers(120.4012, 120.4533), numbers(2.5, float("nan"))
+    (('1,248', '1,194'), ('120.401', '120.453'), ('2.50', '–'))
+    """
+    size = max((abs(value) for value in (before, after) if math.isfinite(value)), default=0) or 1
+    gap = abs(after - before)
+    finest = min(size / 100, gap / 10) if gap > 0 else size / 100
+    decimals = -math.floor(math.log10(max(finest, size / 1e9)))
+    digits = decimals + math.floor(math.log10(size))
+    spec = f"z,.{max(decimals, 0)}f" if 1e-4 <= size < 1e12 else f"z.{digits}e"
+    first, second = (format(v, spec) if math.isfinite(v) else "–" for v in (before, after))
+    return first, second
+
+
+def times_limit(score: float) -> str:
+    """Write a multiple of the alarm limit."""
+    if not math.isfinite(score):
+        return "–"
+    return ">9,999×" if score > 9999 else f"{score:,.{int(score < 10)}f}×"
+
+
+def and_list(names: Sequence[str], most: int = 4) -> str:
+    """Join the first few names.
+
+    Examples
+    --------
+    >>> and_list(["a", "b", "c"]), and_list(["a", "b", "c", "d"], most=2)
+    ('a, b and c', 'a, b and 2 more')
+    """
+    shown = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else [*names]
+    return " and ".join([", ".join(shown[:-1]), shown[-1]] if len(shown) > 1 else shown)
+
+
+def printable(text: object, longest: int | None = None) -> str:
+    """Keep a user's text on one line, where it cannot steer a terminal or break a drawing."""
+    line = _CONTROL.sub(" ", str(text))
+    if longest is None or len(line) <= longest:
+        return line
+    return f"{line[: longest // 2]}…{line[longest // 2 + 1 - longest :]}"  # tags differ at the end
