@@ -21,10 +21,10 @@ from tefd_bayes.gptree.binning import Sample, encode
 from tefd_bayes.gptree.decoding import Decoder, outline_of, thresholds_of
 from tefd_bayes.gptree.evolution import Archipelago, Schedule
 from tefd_bayes.gptree.fitted import TABLE_FORMAT, FittedTreeClassifier
-from tefd_bayes.gptree.genome import FEATURE, count_leaves, tally
 from tefd_bayes.gptree.individual import Individual, Problem
 from tefd_bayes.gptree.island import Breeding, Island
 from tefd_bayes.gptree.margins import widen_margins
+from tefd_bayes.gptree.planning import generations_for, leaf_cost_for, pilot_tree
 from tefd_bayes.gptree.refinement import Refiner
 
 _PAPER: dict[str, Any] = {
@@ -63,7 +63,6 @@ _NUMBERS = {  # type, lowest, highest, and what else is allowed
     "max_time": (Real, 0, math.inf, None),
     "n_iter_no_change": (Integral, 1, math.inf, None),
 }
-_EVERY_SIZE = 64
 _PARALLEL_CELLS = 200_000  # on a smaller table, threads spend their time waiting for the GIL
 
 
@@ -109,8 +108,8 @@ class GPTreeClassifier(FittedTreeClassifier):
     brier_weight : float, default=0.2
         The share of fitness that is one minus the Brier score; the rest is accuracy.
     leaf_penalty : float or "auto", default="auto"
-        The fitness that a leaf costs: with 0.01, it must win about 1% of the rows. "auto" is
-        near what a leaf wins by chance.
+        The fitness that a leaf costs: with 0.01, it must win about 1% of the rows. "auto" asks
+        for half a row on a clean table, and more on a noisy one.
     max_bins : int or None, default=255
         Thresholds searched for each column. None searches every value.
     class_weight : dict, "balanced" or None, default=None
@@ -314,20 +313,23 @@ class GPTreeClassifier(FittedTreeClassifier):
         return weights
 
     def _plan(self, sample: Sample) -> tuple[Problem, int]:
-        """Return the problem and the number of generations; a greedy tree settles any "auto"."""
+        """Return the problem and the number of generations, with each "auto" settled."""
         n_rows = len(sample.labels)
         max_leaves = int(self.max_leaves or (n_rows if self.refine else 2**30))
         max_depth = max_leaves if self.max_depth is None else int(self.max_depth)
         problem = Problem(sample, max_leaves, max_depth, float(self.brier_weight))
-        penalty, n_generations = self.leaf_penalty, self.n_generations
-        if "auto" in (penalty, n_generations):
-            refiner = Refiner(problem, Random(0))
-            pilot = refiner.evaluate(refiner.grow(problem.rows, max_leaves, max_depth, noise=0.0))
-            if penalty == "auto":
-                penalty = _penalty_for(pilot, n_rows)
-            if n_generations == "auto":
-                n_generations = _generations_for(pilot, problem)
-        return replace(problem, leaf_cost=float(penalty) * n_rows), int(n_generations)
+        pilot = pilot_tree(problem) if "auto" in (self.leaf_penalty, self.n_generations) else None
+        leaf_cost = (
+            leaf_cost_for(pilot, problem)
+            if pilot and self.leaf_penalty == "auto"
+            else float(self.leaf_penalty) * n_rows
+        )
+        n_generations = (
+            generations_for(pilot, problem)
+            if pilot and self.n_generations == "auto"
+            else int(self.n_generations)
+        )
+        return replace(problem, leaf_cost=leaf_cost), n_generations
 
     def _islands(self, random: Random) -> list[Island]:
         breeding = Breeding(
@@ -362,14 +364,14 @@ class GPTreeClassifier(FittedTreeClassifier):
 
     def _keep_results(self, archipelago: Archipelago, decoder: Decoder) -> None:
         best = archipelago.fittest()
-        prunings: list[Individual] = []
+        smaller: list[Individual] = []
         if self.refine:
             refiner = Refiner(archipelago.problem, archipelago.random)
             widened = widen_margins(best.genome, archipelago.problem.sample, decoder.tops)
             best = refiner.evaluate(widened)
-            prunings = [refiner.evaluate(best.genome, n) for n in _sizes_below(best)]
+            smaller = refiner.smaller_trees(best.genome)
         self.tree_ = decoder.decode(best.genome, centre=self.refine)
-        front = archipelago.front([best, *prunings])
+        front = archipelago.front([best, *smaller])
         self.front_trees_ = []
         for tree in (decoder.decode(member.genome, centre=self.refine) for member in front):
             if not self.front_trees_ or tree.accuracy > self.front_trees_[-1].accuracy:
@@ -377,25 +379,3 @@ class GPTreeClassifier(FittedTreeClassifier):
         populations = [[tree.genome for tree in island.ranked()] for island in archipelago.islands]
         self._survivors: tuple[list[np.ndarray], list[list[np.ndarray]]] = decoder.tops, populations
         self.logbook_ = archipelago.logbook()
-
-
-def _sizes_below(tree: Individual) -> list[int]:
-    """Return every smaller number of leaves or, for a large tree, a spread of them."""
-    n_leaves = count_leaves(tree.genome)
-    spread = np.geomspace(_EVERY_SIZE, max(n_leaves, _EVERY_SIZE), 16).astype(int).tolist()
-    return sorted(n for n in {*range(1, _EVERY_SIZE), *spread} if n < n_leaves)
-
-
-def _penalty_for(pilot: Individual, n_rows: int) -> float:
-    """Return about what a leaf gains by chance: the root of the errors in a typical leaf."""
-    errors = max(1 - pilot.accuracy, 0) * n_rows / count_leaves(pilot.genome)
-    return (0.5 + 0.7 * math.sqrt(errors)) / n_rows
-
-
-def _generations_for(pilot: Individual, problem: Problem) -> int:
-    """Return as many generations as a set amount of work allows; a clock would not repeat."""
-    sample, genome = problem.sample, pilot.genome
-    tests_made = tally(genome, sample, problem.rows)[genome[:, FEATURE] >= 0].sum()
-    # Roughly in milliseconds: overhead, routing rows, and screening columns.
-    per_generation = 7 + tests_made / 4000 + count_leaves(genome) * len(sample.codes) / 500
-    return int(np.clip((2500 + len(problem.rows) / 10) / per_generation, 5, 300))

@@ -1,6 +1,10 @@
 """Several populations side by side: exchange, stopping, and the record of the best trees."""
 
+import signal
+import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from random import Random
 
@@ -26,18 +30,46 @@ class Schedule:
     deadline: float  # on the clock of time.monotonic
 
 
+@contextmanager
+def _on_first_interrupt(action: Callable[[], None]) -> Iterator[None]:
+    """Call `action` in place of the first KeyboardInterrupt.
+
+    Raised on the way out of compiled code, that exception would become a SystemError.
+    """
+    usual = signal.default_int_handler
+    is_ours = threading.current_thread() is threading.main_thread()
+    if not is_ours or signal.getsignal(signal.SIGINT) is not usual:
+        yield
+        return
+
+    def handle(*_: object) -> None:
+        signal.signal(signal.SIGINT, usual)
+        action()
+
+    signal.signal(signal.SIGINT, handle)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
 class Archipelago:
     """The populations of one fit."""
 
     def __init__(self, problem: Problem, islands: list[Island], random: Random) -> None:
         self.problem, self.islands, self.random = problem, islands, random
+        self._interrupted = False
 
     def evolve(self, schedule: Schedule, n_jobs: int | None, verbose: bool) -> str:
         """Run the evolution, and return why it stopped."""
         generation, exchange = 0, False
         bar = progress_bar(show=verbose, label="Evolving trees", total=schedule.n_generations)
         try:
-            with bar, Parallel(n_jobs, prefer="threads") as parallel:
+            with (
+                bar,
+                _on_first_interrupt(self._halt),
+                Parallel(n_jobs, prefer="threads") as parallel,
+            ):
                 while True:
                     seconds = schedule.deadline - time.monotonic()
                     self.islands = parallel(
@@ -52,9 +84,13 @@ class Archipelago:
                         self._exchange(schedule.exchange)
                     generation, exchange = self._plan_epoch(schedule, generation)
         except KeyboardInterrupt:
-            for island in self.islands:  # other threads hear nothing of the interrupt
-                island.deadline = 0.0
+            self._halt()
             return "interrupt"
+
+    def _halt(self) -> None:
+        self._interrupted = True
+        for island in self.islands:
+            island.halted = True
 
     def _plan_epoch(self, schedule: Schedule, generation: int) -> tuple[int, bool]:
         """Return how far the populations can run apart, and whether an exchange follows."""
@@ -70,6 +106,8 @@ class Archipelago:
         tools.migRing([island.population for island in self.islands], 1, emigrate, tools.selWorst)
 
     def _reason_to_stop(self, schedule: Schedule, generation: int) -> str | None:
+        if self._interrupted:
+            return "interrupt"
         if time.monotonic() >= schedule.deadline:
             return "max_time"
         if generation >= schedule.n_generations:

@@ -48,7 +48,8 @@ class Island:
         self.fittest = tools.HallOfFame(2)  # with room for one, it is empty during an update
         self.most_accurate: dict[int, Individual] = {}  # by number of leaves
         self.records: list[dict[str, Any]] = []
-        self.deadline = math.inf
+        self.halted = False  # set from outside, to stop after the tree in hand
+        self._deadline = math.inf
 
     def found(self, problem: Problem) -> None:
         """Make one tree at once, so that there is a result however early the search stops."""
@@ -56,14 +57,17 @@ class Island:
 
     def advance(self, problem: Problem, generation: int, seconds: float = math.inf) -> "Island":
         """Breed up to and including a generation, or until time is up; 0 is the first."""
-        self.deadline = time.monotonic() + seconds
+        self._deadline = time.monotonic() + seconds
         toolbox = self._toolbox(problem)
-        while len(self.records) <= generation and time.monotonic() < self.deadline:
+        while len(self.records) <= generation and not self._must_stop():
             if self.records:
                 self._breed(toolbox)
             else:
                 self._populate(toolbox)
         return self
+
+    def _must_stop(self) -> bool:
+        return self.halted or time.monotonic() >= self._deadline
 
     def _toolbox(self, problem: Problem) -> base.Toolbox:
         breeding, random = self.breeding, self.random
@@ -90,7 +94,7 @@ class Island:
     def _populate(self, toolbox: base.Toolbox) -> None:
         while len(self.population) < self.breeding.population_size:
             self._add_founder(toolbox)
-            if time.monotonic() > self.deadline:
+            if self._must_stop():
                 break
         self._record(len(self.population))
 
@@ -108,7 +112,7 @@ class Island:
                 if genome is not parents[place].genome:
                     offspring[place] = self.remember(toolbox.evaluate(genome, parents[place]))
                     n_scored += 1
-            if time.monotonic() > self.deadline:
+            if self._must_stop():
                 break
         if breeding.elitism:
             worst = offspring.index(tools.selWorst(offspring, 1)[0])

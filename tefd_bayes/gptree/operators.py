@@ -57,14 +57,14 @@ class BlindOperators:
         """
         problem, sample = self.problem, self.problem.sample
         genome, pending = leaf(), [(0, problem.rows)]
-        for node in range(2 * problem.max_leaves - 1):
-            if not pending:
-                break
+        max_leaves = min(problem.max_leaves, len(problem.rows))
+        while pending:
+            node = len(genome) - len(pending)  # the nodes still to be drawn are the last leaves
             depth, rows = pending.pop()
             drawn_from = rows if len(rows) else problem.rows
             if (
                 depth == problem.max_depth
-                or count_leaves(genome) == problem.max_leaves
+                or count_leaves(genome) == max_leaves
                 or (partitioned and len(np.unique(sample.labels[rows])) < 2)
                 or (depth and self.random.random() < _LEAF_PROBABILITY)
             ):

@@ -1,6 +1,7 @@
 """The default operators: each edit is followed by a refit to the rows that it touches."""
 
 from collections.abc import Callable
+from operator import attrgetter
 from random import Random
 
 import numpy as np
@@ -28,6 +29,8 @@ _SMALL_GAIN = 0.01  # of the merit: a full tree that gains less from a level sto
 _OVERGROWTH = 4  # times its share of leaves, for an edited subtree before its first refit
 _SETTLING_ROUNDS = 2
 _SEED_POLISHES = 5
+_REGROWN_SIZE = 16  # up to this many leaves, a pruning may have the wrong tests at its top
+_EVERY_SIZE = 64  # above this many leaves, the front has only some sizes
 
 
 class Refiner:
@@ -90,6 +93,19 @@ class Refiner:
                 break
             individual = better
         return individual
+
+    def smaller_trees(self, genome: np.ndarray) -> list[Individual]:
+        """Return a good tree of each smaller size: pruned from this one, or grown from the last."""
+        rows, n_leaves = self.problem.rows, count_leaves(genome)
+        spread = np.geomspace(_EVERY_SIZE, max(n_leaves, _EVERY_SIZE), 16).astype(int).tolist()
+        trees = [self.evaluate(leaf())]
+        for size in sorted(n for n in {*range(2, _EVERY_SIZE), *spread} if n < n_leaves):
+            rivals = [genome]
+            if size <= _REGROWN_SIZE:
+                rivals.append(self.refit(self.sprout(trees[-1].genome, rows), rows))
+            best = max((self.evaluate(rival, size) for rival in rivals), key=attrgetter("merit"))
+            trees.append(self.evaluate(self.refit(best.genome, rows), size))
+        return trees
 
 
 class RefiningOperators:

@@ -87,7 +87,9 @@ def describe_row(tree: Tree, row: np.ndarray, names: Sequence[str], classes: np.
     for node, left in tree.path(leaf):
         name, value = names[tree.feature[node]], row[tree.feature[node]]
         test = describe_path(tree, [(node, left)], names)
-        lines.append(
-            f"{name} is missing: taken as {test}" if isnan(value) else f"{test} (is {value!s})"
-        )
+        if not isnan(value):
+            test += f" (is {str(value).removesuffix('.0')})"
+        elif test != f"{name} is missing":
+            test = f"{name} is missing: taken as {test}"
+        lines.append(test)
     return Text("\n".join([*lines, f"so rule {leaf}: {describe_leaf(tree, leaf, classes)}"]))
