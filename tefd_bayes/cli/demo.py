@@ -99,12 +99,12 @@ def _beside_the_truth(
     from tefd_bayes.report.words import Clock, and_list
 
     clock = Clock(run.table.index)
-    lines = {"Truth": "no fault", "Found": "nothing"}
+    lines = {"Truth": "no fault"}
     if run.onset is not None:
         lines["Truth"] = f"{run.fault}, from {clock.at(run.onset)}"
     if main is not None:
         lines["Found"] = f"{main.name}, from {main.facts['Began']}"
-        lines["First"] = and_list(main.event.first_movers)
+        lines["First to move"] = and_list(main.event.first_movers)
         lines["Rule"] = main.event.rule
     others = [found for found in findings if found is not main]
     again = [found for found in others if _overlaps_fault(found, run)]
@@ -126,20 +126,20 @@ def _export(data: "Dataset", folder: str) -> None:
     from tefd_bayes._shared.errors import InputError
     from tefd_bayes._shared.files import atomic_write
 
-    unlogged, *logged = (data.train.faults[place] for place in (4, 0, 2))
-    history = data.train.only("normal", *logged)
+    first, second, unlogged = (data.train.faults[place] for place in (2, 0, 4))
+    faulty = [data.train.only(first)[0], data.test.only(second)[0]]
     log: list[dict[str, Any]] = [
         {"start": run.table.index[run.onset], "end": run.table.index[-1], "cause": run.fault}
-        for run in history.only(*logged)
+        for run in faulty
     ]
     tables = {
-        "history.csv": pd.concat(history.tables).reset_index(),
-        "log.csv": pd.DataFrame(log),
-        "known.csv": data.test.only(logged[-1])[0].table.reset_index(),
-        "new.csv": data.train.only(unlogged)[0].table.reset_index(),
-        "again.csv": data.test.only(unlogged)[0].table.reset_index(),
+        "history.csv": pd.concat([data.train[0].table, *(run.table for run in faulty)]),
+        "log.csv": pd.DataFrame(log).set_index("start"),
+        "known.csv": data.test.only(first)[0].table,
+        "new.csv": data.train.only(unlogged)[0].table,
+        "again.csv": data.test.only(unlogged)[0].table,
     }
-    contents = {Path(folder, name): t.to_csv(index=False).encode() for name, t in tables.items()}
+    contents = {Path(folder, name): t.to_csv().encode() for name, t in tables.items()}
     for path, content in contents.items():
         if path.exists() and path.read_bytes() != content:
             raise InputError(f"{path} exists, and is left alone. Name another folder.")

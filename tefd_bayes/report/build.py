@@ -1,6 +1,7 @@
 """From tables to a report, with a fitted monitor or with a known-good period."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -127,5 +128,10 @@ def _diagnose(
     if not len(diagnosis.index):
         raise InputError(f"{name or 'The table'} has no rows.")
     known_good, excluded = context.known_good(diagnosis.index), context.excluded(diagnosis.index)
+    # To the monitor, rows that we blanked look like sensors that stopped reporting.
+    events = [
+        event for event in diagnosis.events if not excluded[event.alarm : event.end + 1].all()
+    ]
+    diagnosis = replace(diagnosis, events=events)
     units = reading_info(next(iter(chunks))).units
     return DiagnosedRun(name, chunks, diagnosis, known_good, excluded, units)

@@ -14,6 +14,7 @@ from tefd_bayes.report.words import Clock, and_list, numbers, times_limit
 
 # False alarms stay near the limit and soon pass.
 _SLIGHT_PEAK, _SLIGHT_ROWS = 1.5, 30
+_SENSORS_WIDTH = 48
 _VERBS = {"up": "rose", "down": "fell", "noisier": "grew noisier", "quieter": "grew quieter"}
 _VERBS |= {"frozen": "froze", "missing": "stopped reporting"}
 
@@ -115,8 +116,16 @@ class Finding:
 
     @property
     def sensors(self) -> str:
-        """The three sensors with the strongest evidence, and what each did."""
-        return ", ".join(f"{change.name} {change.change}" for change in self.event.changes[:3])
+        """The sensors with the strongest evidence and what each did, as far as fits a line."""
+        told = [f"{change.name} {change.change}" for change in self._leading]
+        while len(told) > 1 and len(", ".join(told)) > _SENSORS_WIDTH:
+            told.pop()
+        return ", ".join(told)
+
+    @property
+    def label(self) -> str:
+        """The fault's name or, without one, what the sensors did."""
+        return self.sensors if self.event.fault == UNKNOWN and self.sensors else self.name
 
     @property
     def story(self) -> str:
@@ -129,7 +138,7 @@ class Finding:
         elif event.fault != UNKNOWN:
             sentences.append(f"It matches the known fault “{event.fault}”.")
         if event.changes:
-            told = and_list([self._tell(change) for change in event.changes[:3]])
+            told = and_list([self._tell(change) for change in self._leading])
             sentences.append(f"What changed{' most' * (len(event.changes) > 1)}: {told}.")
         return " ".join(sentences)
 
@@ -137,9 +146,11 @@ class Finding:
     def facts(self) -> dict[str, str]:
         """Its particulars, by heading."""
         event, clock = self.event, self.run.clock
-        certain = event.onset_low == event.onset_high
+        doubt = f"90%: {self.interval}"
+        if event.onset_low == event.onset_high:
+            doubt = f"{min(event.onset_pmf.max(), 0.99):.0%} sure"
         facts = {
-            "Began": f"{self.began} (90%: {'that very row' if certain else self.interval})",
+            "Began": f"{self.began} ({doubt})",
             "Alarm": clock.at(event.alarm),
             "Ended": f"not yet, after {self._length}"
             if event.ongoing
@@ -171,6 +182,12 @@ class Finding:
             )
             for change in self.event.changes[:most]
         ]
+
+    @property
+    def _leading(self) -> list[SensorChange]:
+        """The top three sensors, less any that the first dwarfs."""
+        top = self.event.changes[:3]
+        return [change for change in top if not change.evidence < top[0].evidence / 10]
 
     @property
     def _scores(self) -> np.ndarray:
@@ -218,6 +235,9 @@ def summarise(runs: Sequence[DiagnosedRun], ranked: Sequence[Finding], rate: flo
     if len(ranked) > 1:
         where = f", in {clear[0].run.name}" * (len(runs) > 1)
         paragraphs[1] = f"The largest is event {clear[0].number}{where}. {clear[0].story}"
+    if others := [found for found in clear[1:] if found.event.kind == "process"][:2]:
+        told = [f"event {f.number} from {f.began} ({f.label})" for f in others]
+        paragraphs.append(f"Next in size: {and_list(told)}.")
     failed = {name: None for f in clear if f.event.kind == "instrument" for name in f.event.sensors}
     if failed and len(clear) > 1:
         paragraphs.append(f"Instruments that froze or stopped reporting: {and_list([*failed])}.")

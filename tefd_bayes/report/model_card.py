@@ -1,6 +1,7 @@
 """A fitted monitor in words."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import pandas as pd
@@ -49,7 +50,11 @@ def describe_rules(rules: Sequence[str]) -> str:
     """Return the rules for a terminal."""
     if not rules:
         return "It has no rules yet: they come from labelled faults (tefd fit --labels)."
-    return "\n".join([terminal.heading("Rules"), *(terminal.paragraph(r, "  - ") for r in rules)])
+    lines = [
+        terminal.paragraph(rule + f" ({count} rules read alike)" * (count > 1), "  - ")
+        for rule, count in Counter(rules).items()
+    ]
+    return "\n".join([terminal.heading("Rules"), *lines])
 
 
 def words_used(monitor: FaultMonitor, rules: Iterable[str]) -> dict[str, str]:

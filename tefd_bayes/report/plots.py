@@ -52,7 +52,7 @@ def plot_timeline(
 ) -> Figure:
     """Draw the alarm score of the runs, end to end, and shade the events."""
     figure = Figure((_WIDTH, 2.1))
-    axes = _plain(figure.add_axes((0.06, 0.19, 0.925, 0.69)))
+    axes = _plain(figure.add_axes((0.06, 0.19, 0.9, 0.69)))
     *starts, n_rows = np.cumsum([0, *map(len, runs)])
     start_of = dict(zip(runs, starts, strict=True))
     scores = np.concatenate([np.where(r.excluded, np.nan, r.diagnosis.scores) for r in runs])
@@ -82,12 +82,12 @@ def plot_timeline(
     shade(marks["instrument"], INSTRUMENT, 0.85, height=0.05)
 
     taken: list[float] = []
-    for finding in numbered:
+    for finding in (found for found in numbered if found.event.kind == "process"):
         middle = start_of[finding.run] + (finding.event.onset + finding.event.end) / 2
         room = n_rows * 0.009 * (len(str(finding.number)) + 0.5)
         if all(abs(middle - other) > room for other in taken):
             taken.append(middle)
-            style = {"color": _colour(finding), "size": 9, "weight": "bold", "ha": "center"}
+            style = {"color": PROCESS, "size": 9, "weight": "bold", "ha": "center"}
             axes.text(middle, 1.03, finding.number, transform=axes.get_xaxis_transform(), **style)
     if len(runs) == 1:
         _label_rows(axes, runs[0], 0, n_rows, most=11)
@@ -100,7 +100,7 @@ def plot_onset(finding: Finding) -> Figure:
     """Draw how probable each row is as the first of the new regime."""
     event = finding.event
     figure = Figure((_WIDTH * 0.36, 1.65))
-    axes = _plain(figure.add_axes((0.15, 0.24, 0.78, 0.6)))
+    axes = _plain(figure.add_axes((0.15, 0.24, 0.73, 0.6)))
     margin = max((event.onset_high - event.onset_low) // 2, 5)
     start = max(event.onset_low - margin, 0)
     stop = min(event.onset_high + margin + 1, len(finding.run))
@@ -123,7 +123,7 @@ def plot_trends(excerpt: Excerpt) -> Figure:
     n_columns = 1 if len(excerpt.names) < 2 else 2
     n_lines = max(-(-len(excerpt.names) // n_columns), 1)
     figure = Figure((_WIDTH, 1.6 * n_lines))
-    margins = {"left": 0.07, "right": 0.98, "top": 1 - 0.16 / n_lines, "bottom": 0.24 / n_lines}
+    margins = {"left": 0.07, "right": 0.96, "top": 1 - 0.16 / n_lines, "bottom": 0.24 / n_lines}
     grid = figure.add_gridspec(n_lines, n_columns, wspace=0.19, hspace=0.72, **margins)
     rows = np.arange(excerpt.start, excerpt.stop)
     onset, end = event.onset - 0.5, event.end + 0.5

@@ -88,7 +88,7 @@ class Report:
         """Return the summary, a line for each of the `listed` largest events, and one in full."""
         headline, *rest = self.summary
         several = len(self.runs) > 1
-        parts = [terminal.paragraph(f"{self.title}: {self.extent}")]
+        parts = [f"{terminal.heading(self.title)}\n{terminal.paragraph(self.extent)}"]
         parts.append("\n".join([terminal.heading(headline), *map(terminal.paragraph, rest)]))
         if len(self.findings) > 1:
             shown = self.most_important(listed)

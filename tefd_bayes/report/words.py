@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import pandas as pd
 
@@ -72,7 +73,7 @@ def duration(length: pd.Timedelta) -> str:
     ('1 d 2 h', '0.25 s')
     """
     seconds = length.total_seconds()
-    for (unit, size), (smaller, small_size) in zip(_UNITS, _UNITS[1:], strict=False):
+    for (unit, size), (smaller, small_size) in pairwise(_UNITS):
         if seconds >= size:
             whole, rest = divmod(round(seconds / small_size), size // small_size)
             return f"{whole} {unit}" + (f" {rest} {smaller}" if rest else "")

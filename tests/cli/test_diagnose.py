@@ -1,0 +1,93 @@
+import hashlib
+import json
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tefd_bayes.cli import _history
+
+NORMAL = ["--normal", "2026-03-01..2026-03-02", "--false-alarm-rate", "1e-4"]
+
+
+@pytest.fixture
+def export(plant):
+    table = plant(900, faults=[("flow", 700, 760, -8)])
+    table.to_csv("export.csv")
+    return table
+
+
+def events(result):
+    return json.loads(result.stdout)["events"]
+
+
+def test_one_command_goes_from_an_export_to_a_report(tefd, export):
+    outputs = shlex.split("--report out.html --events out.csv --events out.json")
+    text = tefd("diagnose", "export.csv", *NORMAL, *outputs).stdout
+    assert "1 event was found" in text
+    assert "It began at 2026-03-03 10:20" in text
+    assert "flow fell from" in text
+    assert pd.read_csv("out.csv")["onset_time"].tolist() == ["2026-03-03 10:20:00"]
+    assert json.loads(Path("out.json").read_text())["events"][0]["sensors"][0] == "flow"
+    digest = hashlib.sha256(Path("export.csv").read_bytes()).hexdigest()
+    assert digest in Path("out.html").read_text(encoding="utf-8")
+
+
+def test_chunks_and_standard_input_give_the_same_events(tefd, export, monkeypatch):
+    whole = events(tefd("diagnose", "export.csv", *NORMAL, "--json"))
+    monkeypatch.setattr(_history, "CHUNK_CELLS", 4 * 101)
+    piped = tefd("diagnose", "-", *NORMAL, "--json", stdin=Path("export.csv").read_bytes())
+    keys = ["alarm", "onset", "end", "sensors"]
+    assert [[e[key] for key in keys] for e in events(piped)] == [[whole[0][key] for key in keys]]
+    assert events(piped)[0]["peak"] == pytest.approx(whole[0]["peak"])
+
+
+@pytest.mark.parametrize("leave_out", [["--exclude", "690..800"], ["--ignore", "fl*"]])
+def test_what_is_left_out_raises_no_event(tefd, export, leave_out):
+    assert events(tefd("diagnose", "export.csv", *NORMAL, *leave_out, "--json")) == []
+
+
+def test_the_runs_of_a_file_are_diagnosed_apart(tefd, plant, model):
+    runs = [plant(200, seed, faults=[("heat", 50 * seed, 200, 9)]) for seed in (1, 2)]
+    rows = [run.assign(faultNumber=1, simulationRun=n) for n, run in enumerate(runs, 1)]
+    pd.concat(rows).to_csv("runs.csv", index=False)
+    found = events(tefd("diagnose", "runs.csv", "-m", model, "--json", "--report", "out.html"))
+    assert [(event["run"][-1], event["onset"]) for event in found] == [("1", 50), ("2", 100)]
+
+
+def test_exit_code_tells_a_scheduler_of_events(tefd, export, model):
+    export[:600].to_csv("calm.csv")
+    tefd("diagnose", "export.csv", "-m", model)
+    tefd("diagnose", "export.csv", "-m", model, "--exit-code", code=3)
+    assert "No event" in tefd("diagnose", "calm.csv", "-m", model, "--exit-code").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "--model or --normal"),
+        ("--normal 2025-01-01..2025-01-09", "runs from 2026-03-01"),
+        ("--normal 0..5", "20"),
+        ("--normal 0..500 --exclude 0..600", "left out"),
+        ("--normal 0..500 --ignore flw", "No tag matches 'flw'"),
+        ("--normal 0..500 --events ./export.csv", "would overwrite the input"),
+        ("--normal 0..500 --events link.csv", "would overwrite the input"),
+        ("--normal 0..500 --events a.csv --events a.csv", "another output"),
+        ("--normal 0..500 --report other.csv", "end other.csv in .html"),
+        ("--normal 0..500 --report nowhere/out.html", "folder does not exist"),
+        ("--model export.csv", "no tefd_bayes file"),
+    ],
+)
+def test_slips_are_named_and_write_nothing(tefd, export, arguments, message):
+    Path("link.csv").hardlink_to("export.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert message in tefd("diagnose", "export.csv", *arguments.split(), code=2).stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_petrobras_upset_is_reported(tefd, real_data):
+    export = real_data / "petrobras" / "real_process_data.csv"
+    result = tefd("diagnose", export, "--normal", "2017-12-24 12:00..2018-01-01 00:00", "--json")
+    onsets = [event["onset_time"] for event in events(result) if event["kind"] == "process"]
+    assert any("2018-01-02T05:45" <= onset <= "2018-01-02T06:15" for onset in onsets)
