@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tefd_bayes.cli import _options as options
+from tefd_bayes.cli._parallel import scheduler_option
+
 if TYPE_CHECKING:
     from tefd_bayes.evaluation import Reproduction
 
@@ -20,9 +23,10 @@ def reproduce() -> None:
 def _shared_options(command: Callable[..., Any]) -> Callable[..., Any]:
     folder = click.Path(file_okay=False, path_type=Path)
     for option in [
-        click.option("--json", "as_json", is_flag=True, help="Print JSON, not Markdown."),
+        scheduler_option,
+        options.as_json,
         click.option("-o", "--output", type=folder, help="Write the tables and figures here."),
-        click.option("--jobs", type=click.IntRange(1), help="Trials at once.  [default: cores]"),
+        click.option("--jobs", type=click.IntRange(1), help="Cores to use.  [default: all]"),
         click.option("--seed", type=click.IntRange(0, 2**31), default=0, show_default=True),
         click.option("--repeats", type=click.IntRange(1), default=5, show_default=True),
     ]:

@@ -44,6 +44,10 @@ class Run:
         object.__setattr__(self, "table", table)
         object.__setattr__(self, "labels", labels.astype(str).astype(object))
 
+    def cut(self, start: int, stop: int | None = None) -> "Run":
+        """Return rows ``start:stop`` as a run."""
+        return Run(self.name, self.table.iloc[start:stop], self.labels[start:stop])
+
     @property
     def onset(self) -> int | None:
         """The position of the first faulty row, or None in a normal run."""
@@ -115,3 +119,8 @@ class Dataset:
         """Return the data set with `change` applied to every run."""
         train, test = Runs(map(change, self.train)), Runs(map(change, self.test))
         return Dataset(train, test, self.sample_period)
+
+    def without_training_faults(self) -> "Dataset":
+        """Return the data set with each training run ended before its first faulty row."""
+        healthy = Runs(run.cut(0, run.onset) for run in self.train if run.onset != 0)
+        return Dataset(healthy, self.test, self.sample_period)

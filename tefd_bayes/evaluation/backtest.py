@@ -105,14 +105,13 @@ def evaluate(
         Fits of each method, seeded `random_state`, `random_state` + 1 and so on.
     random_state : int
     n_jobs : int
-        Repeats to run at once.
+        Workers, as in joblib. The result does not depend on it.
     progress : bool
 
     Examples
     --------
     >>> from tefd_bayes.datasets import load_sample
-    >>> sample = load_sample()
-    >>> result = evaluate(Dataset(sample.train.only("normal"), sample.test))
+    >>> result = evaluate(load_sample().without_training_faults())
     >>> list(result.summary().index)
     ['tefd', 'always alarm', '3σ chart', 'PCA T²/Q']
     >>> bool(result.summary().loc["tefd", "detection_rate"] > 0.9)
@@ -123,7 +122,9 @@ def evaluate(
     data = _checked(data)
     ours = partial(FaultMonitor, false_alarm_rate=false_alarm_rate, classifier=classifier)
     each_seed = seeds(random_state, repeats)
-    entries = [(OURS, ours(random_state=seed)) for seed in each_seed]
+    # The cores go to the repeats or, where there is only one, to the monitor's own fit.
+    outer, inner = (n_jobs, 1) if repeats > 1 else (1, n_jobs)
+    entries: list[tuple[str, Any]] = [(OURS, ours(random_state=s, n_jobs=inner)) for s in each_seed]
     others = dict(methods or {})
     if baselines:
         entries += [("always alarm", AlwaysAlarm()), ("3σ chart", SigmaChart())]
@@ -134,8 +135,7 @@ def evaluate(
     entries += [(name, others[name](random_state=seed)) for name in others for seed in each_seed]
 
     tasks = [delayed(backtest)(model, data) for _, model in entries]
-    # One fit of the monitor is not worth starting workers for.
-    results = run_tasks(tasks, n_jobs if repeats > 1 else 1, progress)
+    results = run_tasks(tasks, outer, progress)
     scores: dict[str, list[Scores]] = {}
     for (name, _), result in zip(entries, results, strict=True):
         scores.setdefault(name, []).append(result)
@@ -181,9 +181,8 @@ def split_runs(runs: Iterable[Run], training: Callable[[pd.Index], np.ndarray]) 
         if len(chosen) and chosen[-1] - chosen[0] >= len(chosen):
             raise InputError(f"The training rows of {run.name} are not consecutive.")
         start, stop = (chosen[0], chosen[-1] + 1) if len(chosen) else (0, 0)
-        for part, rows in [(train, slice(start, stop)), (test, slice(stop, None))]:
-            if len(run.labels[rows]):
-                part.append(Run(run.name, run.table.iloc[rows], run.labels[rows]))
+        train += [run.cut(start, stop)] if start < stop else []
+        test += [run.cut(stop)] if stop < len(run.table) else []
     return Dataset(train, test)
 
 
@@ -191,8 +190,10 @@ def _checked(data: Dataset) -> Dataset:
     """Refuse a data set that cannot give an honest score."""
     train, test = Runs(data.train), Runs(data.test)
     for part, runs in [("training", train), ("test", test)]:
-        if not runs or not all(len(table) for table in runs.tables):
-            raise InputError(f"There are no {part} rows, in one run or at all.")
+        if not runs:
+            raise InputError(f"There are no {part} rows.")
+        if empty := [run.name for run in runs if run.table.empty]:
+            raise InputError(f"The {part} run {empty[0]} is empty.")
     if not any((labels == NORMAL).any() for labels in train.labels):
         raise InputError(f'No training row is labelled "{NORMAL}".')
     sensors = train[0].table.columns

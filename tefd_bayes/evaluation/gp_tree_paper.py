@@ -108,7 +108,7 @@ def reproduce_gp_tree(
         f"{WINDOW} rows that hold the onset, in {len(chosen)} runs of {len(faults)} faults.",
         f"70/30 splits of each kind: {repeats}. Generations: {generations}. "
         f"Chance is {100 / len(faults):.1f}%.",
-        'The paper\'s pipeline is "GP tree on probabilities, shuffled"; the other rows are controls.',
+        'The paper\'s pipeline is "GP tree on probabilities, shuffled"; the rest are controls.',
         '"Shifts" are each variable\'s change in mean and spread over the same windows. "One run" '
         "takes every such window of one run a fault, so test windows overlap training windows.",
     ]
