@@ -35,7 +35,7 @@ def encode(
 ) -> tuple[Sample, list[np.ndarray]]:
     """Return the sample and, for each column, the highest value of each code (-inf for code 0).
 
-    Neither depends on the order of the rows, and a repeated row is the same as a heavier one.
+    Rows are sorted and equal ones merged, so the search sees a repeated row as a heavier one.
     """
     # Half of the bins follow the rows and half the classes, so that a rare class gets its own.
     class_sizes = np.bincount(labels)
@@ -78,7 +78,7 @@ def encode(
 def _encode_columns(
     block: np.ndarray, mass: np.ndarray, max_bins: int | None, dtype: type
 ) -> tuple[np.ndarray, list[np.ndarray]]:
-    codes = np.zeros(block.shape[::-1], dtype)
+    codes: np.ndarray = np.zeros(block.shape[::-1], dtype)
     tops = []
     for column, values in enumerate(np.ascontiguousarray(block.T)):
         present = np.flatnonzero(values == values)

@@ -46,7 +46,7 @@ _PAPER: dict[str, Any] = {
     "n_iter_no_change": None,
 }
 _INITS = ("greedy", "partition", "random")
-_NUMBERS = {  # type, lowest, highest, and what else is allowed
+_NUMBERS: dict[str, tuple[Any, ...]] = {  # type, lowest, highest, and what else is allowed
     "max_leaves": (Integral, 1, math.inf, None),
     "max_depth": (Integral, 0, math.inf, None),
     "n_populations": (Integral, 1, math.inf),
@@ -271,11 +271,7 @@ class GPTreeClassifier(FittedTreeClassifier):
             value = getattr(self, name)
             if not (lowest <= value <= highest if isinstance(value, kind) else value in others):
                 number = "an integer" if kind is Integral else "a number"
-                span = (
-                    f"of at least {lowest}"
-                    if highest == math.inf
-                    else f"from {lowest} to {highest}"
-                )
+                span = f"from {lowest} " + ("up" if highest == math.inf else f"to {highest}")
                 options = " or ".join([f"{number} {span}", *map(repr, others)])
                 raise InputError(f"{name} must be {options}, not {value!r}.")
         if self.exchange not in ("best", "random"):

@@ -155,9 +155,10 @@ class FittedTreeClassifier(ClassifierMixin, BaseEstimator):
     @classmethod
     def from_state(cls, state: State) -> Self:
         """Rebuild a classifier from the result of `to_state`."""
-        self = cls(**state["settings"])
-        if isinstance(self.class_weight, list):
-            self.class_weight: Any = dict(self.class_weight)
+        settings = dict(state["settings"])
+        if isinstance(settings["class_weight"], list):
+            settings["class_weight"] = dict(settings["class_weight"])
+        self = cls(**settings)
         classes = state["classes"]
         self.classes_ = np.array(classes, dtype=object) if isinstance(classes, list) else classes
         self.tree_ = Tree.from_state(state["tree"])

@@ -100,7 +100,7 @@ def partition(column: np.ndarray, low: int, cut: int, rows: np.ndarray, spare: n
         n_right += np.uint64(1) - left
     for i in range(n_right):
         rows[n_left + np.uint64(i)] = spare[i]
-    return np.int64(n_left)
+    return np.int64(n_left)  # type: ignore[return-value]
 
 
 @kernel

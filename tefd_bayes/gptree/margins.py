@@ -7,7 +7,7 @@ is the likeliest to do so in the next run.
 import numpy as np
 
 from tefd_bayes.gptree.binning import Sample
-from tefd_bayes.gptree.genome import FEATURE, LABEL, SIZE, TIE, mirror, route, subtree
+from tefd_bayes.gptree.genome import CUT, FEATURE, LABEL, LOW, SIZE, TIE, mirror, route, subtree
 
 _BLUR = 0.15  # in standard deviations within a side
 _SCREENED_ROWS = 128
@@ -85,7 +85,7 @@ def _widest_test(
     distance = (mean_right - mean_left) / spread
     finalists = np.argsort(-np.abs(distance).round(6), kind="stable")[:_FINALISTS]
 
-    best, least = (*test[:SIZE], False), np.inf
+    best, least = (test[FEATURE], test[CUT], test[LOW], False), np.inf
     for feature, mirrored in [(test[FEATURE], False), *((f, distance[f] < 0) for f in finalists)]:
         n_codes = sample.n_codes[feature]
         below, above = (

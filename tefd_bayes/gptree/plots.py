@@ -19,7 +19,7 @@ _CHARACTER_WIDTH, _LINE_HEIGHT, _INDENT = 0.075, 0.26, 0.3  # inches
 def plot_tree(tree: Tree, names: Sequence[str], classes: np.ndarray, ax: Axes | None) -> Axes:
     """Draw a tree as an outline, a branch to a line, which has room for long names and depth."""
     depths = tree.node_depths * _INDENT
-    leaf_at = {node: leaf for leaf, node in enumerate(tree.leaf_nodes)}
+    leaf_at = {node: leaf for leaf, node in enumerate(tree.leaf_nodes.tolist())}
     tests = ["all rows"] + [
         describe_path(tree, [(parent, node == parent + 1)], names)
         for node, parent in enumerate(tree.parent[1:], 1)

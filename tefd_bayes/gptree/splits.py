@@ -185,8 +185,8 @@ def best_cut(
             lowest, at_lowest = running, code
     missing = max(sums[0], 0.0)
     if running - lowest > highest + TIE:
-        return running - lowest + missing, at_lowest, np.int64(sums[0] > 0), True
-    return highest + missing, at_highest, np.int64(sums[0] < 0), False
+        return running - lowest + missing, at_lowest, int(sums[0] > 0), True
+    return highest + missing, at_highest, int(sums[0] < 0), False
 
 
 @kernel
@@ -234,7 +234,7 @@ def _improve_test(
         promise[finalist] = -np.inf
         for feature in range(len(promise)):
             if promise[feature] > promise[finalist]:
-                finalist = feature
+                finalist = np.int64(feature)
     return swapped
 
 
@@ -254,7 +254,7 @@ def rewards_from(counts: np.ndarray, brier_weight: float) -> np.ndarray:
 @kernel
 def _collect(
     genome: np.ndarray,
-    node: int,
+    node: int | np.int64,
     sample: Sample,
     rows: np.ndarray,
     rewards: np.ndarray,

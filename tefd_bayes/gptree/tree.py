@@ -169,7 +169,7 @@ def pack(
 
 
 @kernel
-def descend(nodes: np.ndarray, at: int, X: np.ndarray, row: int) -> int:
+def descend(nodes: np.ndarray, at: int | np.int64, X: np.ndarray, row: int) -> int:
     """Return the leaf that one row reaches from node `at`."""
     while nodes[at]["feature"] >= 0:
         node = nodes[at]

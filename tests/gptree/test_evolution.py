@@ -206,7 +206,7 @@ def test_warm_start_goes_on_from_each_population(noisy):
 
 def test_warm_start_from_a_file_on_other_rows_and_tighter_limits(noisy):
     X, y = noisy
-    model = small_paper(warm_start=True).fit(X, y)
+    model = small_paper(warm_start=True, max_bins=255).fit(X, y)
     model.save("tree.tefd")
     loaded = GPTreeClassifier.load("tree.tefd").set_params(n_generations=0)
     assert loaded.fit(X, y).score(X, y) >= model.score(X, y)
