@@ -25,6 +25,8 @@ with model:
     pm.Poisson("trips", pm.math.switch(m > rows, rate[0], rate[1]), observed=trips)
 
     step = pm.Metropolis(model.free_RVs, blocked=True)
-    trace = pm.sample(2000, step=step, chains=2, cores=1, random_seed=1, progressbar=False)
+    trace = pm.sample(
+        5000, tune=300, step=step, chains=2, cores=1, random_seed=1, progressbar=False
+    )
 
 print(az.summary(trace["posterior"], var_names=["m", "drop", "rate"]))

@@ -12,10 +12,11 @@ from tefd_bayes._shared.jit import kernel
 from tefd_bayes.changepoint.cleaning import Cleaned
 from tefd_bayes.changepoint.vector_math import exp_in_place, in_order, log_in_place, vectorised
 
-STEP, STEP_ON_TREND, RAMP, RAMP_ON_TREND, SPREAD = range(5)
-FORM_PRIOR = np.array([0.7, 0.02, 0.18, 0.05, 0.05])
+STEP, STEP_ON_TREND, RAMP, RAMP_ON_TREND, QUICK_RISE, SLOW_RISE, SPREAD = range(7)
+FORM_PRIOR = np.array([0.64, 0.02, 0.16, 0.05, 0.03, 0.05, 0.05])
+DURATIONS = np.array([1, 1, 1, 1, 4, 10, 1])  # a rise is a ramp that stops after this many samples
 CORRELATIONS = np.array([-0.4, 0.0, 0.3, 0.55, 0.75, 0.88, 0.96, 0.998])
-CORRELATION_PRIOR = np.array([0.02, 0.15, 0.03, 0.05, 0.1, 0.2, 0.25, 0.2])
+CORRELATION_PRIOR = np.array([0.03, 0.22, 0.05, 0.08, 0.14, 0.2, 0.18, 0.1])
 CHANGE_PRIOR = 0.15
 TREND_PRIOR = 0.03  # of a steady drift, given no change
 NOISE_DOF = 2.0  # the prior on a regime's variance is worth this many samples
@@ -56,13 +57,13 @@ def lay_out(ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return all that depends on the sample times alone: the design, and each log weight's base."""
     n = ticks.size
     design, offsets = np.empty((_PHIS, n, _FIELDS)), np.empty((_FORMS, _PHIS, n))
-    gammas = np.empty(n + 1)
+    gammas, ramps = np.empty(n + 1), np.empty((n + 1, 3))
     for size in range(n + 1):
         gammas[size] = math.lgamma((NOISE_DOF + size) / 2)
     second_variance = NOISE_DOF / 2 * math.log(NOISE_DOF) - gammas[0] - gammas[n]
     for j in range(_PHIS):
         base = math.log(CORRELATION_PRIOR[j]) + _whiten(ticks, CORRELATIONS[j], design[j])
-        _measure_changes(ticks, design[j])
+        _measure_changes(ticks, design[j], ramps)
         for form in range(_FORMS):
             prior = base + math.log(CHANGE_PRIOR * FORM_PRIOR[form] / (n - 1))
             offsets[form, j, 0] = _IMPOSSIBLE
@@ -107,12 +108,17 @@ def _whiten(ticks: np.ndarray, phi: float, design: np.ndarray) -> float:
 
 
 @kernel
-def _measure_changes(ticks: np.ndarray, design: np.ndarray) -> None:
-    """Fill in the overlaps and lengths of a step and a ramp at every onset, from the end back."""
+def _measure_changes(ticks: np.ndarray, design: np.ndarray, ramps: np.ndarray) -> None:
+    """Fill in the overlaps and lengths of each change at every onset, from the end back.
+
+    `ramps` is working space, for each ramp's squared length, overlap with the level, and height.
+    """
+    n = ticks.size
+    ramps[n, 0] = ramps[n, 1] = ramps[n, 2] = 0.0
     first = design[0, _LEVEL]
     unit = design[0, _GAIN] / first  # the length of the whitened level
     tail = trend_tail = ramp_level = ramp_trend = ramp_energy = 0.0
-    for m in range(ticks.size - 1, -1, -1):
+    for m in range(n - 1, -1, -1):
         gain, level, tick = design[m, _GAIN], design[m, _LEVEL], ticks[m]
         step_energy = gain * gain + unit * unit * tail
         step_level = gain * level + unit * tail
@@ -129,6 +135,14 @@ def _measure_changes(ticks: np.ndarray, design: np.ndarray) -> None:
             design[m, _INVERSE + form] = 1 / free if free > COLLINEAR * energy else 0.0
             free -= on_trend * on_trend
             design[m, _INVERSE + form + 1] = 1 / free if free > COLLINEAR * energy else 0.0
+        ramps[m, 0], ramps[m, 1], ramps[m, 2] = ramp_energy, ramp_level, ramps[m + 1, 2] + tick
+        for form in range(QUICK_RISE, SPREAD):  # this ramp, less the one that starts at its top
+            top = min(m + DURATIONS[form], n)
+            height = ramps[m, 2] - ramps[top, 2]
+            energy = ramp_energy - ramps[top, 0] - 2 * height * unit * ramps[top, 1]
+            on_level = ramp_level - ramps[top, 1]
+            free = energy - on_level * on_level
+            design[m, _INVERSE + form] = 1 / free if free > COLLINEAR * energy else 0.0
         design[m, _AFTER] = 1 / (first * first + tail)
         tail += level * level
         trend_tail += level * design[m, _TREND]
@@ -167,6 +181,7 @@ def _residual_energies(
             step += design[j, m, _GAIN] * residual - carried
             carried = design[j, m, _LAG] * residual
             ramp += ticks[m] * step
+            out[SLOW_RISE, j, m] = ramp  # kept here until the rises have used it
             net_step = step - on_trend * design[j, m, _STEP_OVERLAP]
             net_ramp = ramp - on_trend * design[j, m, _RAMP_OVERLAP]
             out[STEP, j, m] = flat - shrink * step * step * design[j, m, _INVERSE + STEP]
@@ -182,6 +197,11 @@ def _residual_energies(
             out[SPREAD + 1, j, m] = NOISE_DOF + tail_energy + fresh * fresh + rounding - explained
             tail_energy += z * z + rounding
             tail_level += z * level
+        for form in range(QUICK_RISE, SPREAD):
+            for m in range(1, n):
+                top = m + DURATIONS[form]
+                rise = out[SLOW_RISE, j, m] - (out[SLOW_RISE, j, top] if top < n else 0.0)
+                out[form, j, m] = flat - shrink * rise * rise * design[j, m, _INVERSE + form]
         for form in range(_FORMS + 1):
             out[form, j, 0] = tilted if form == STEP_ON_TREND else flat
 
@@ -202,7 +222,7 @@ def weigh(
     log_in_place(cells)
     occam, power = math.log1p(width) / 2, (NOISE_DOF + n) / 2  # occam: the price of a coefficient
     for form in range(SPREAD):
-        price = occam * (1 + form % 2)
+        price = 2 * occam if form in (STEP_ON_TREND, RAMP_ON_TREND) else occam
         own, base = cells[form * table : (form + 1) * table], bases[form * table :]
         for i in range(table):
             own[i] = base[i] - price - power * own[i]

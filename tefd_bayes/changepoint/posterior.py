@@ -111,7 +111,8 @@ class ChangepointPosterior:
 
         The posterior group holds the onset m, and the Beta shapes of the memberships before it
         (a, b) and from it on (c, d). Under the paper's model, m = len(y) is no change. The default
-        model's draws are given a change, and add its level, slope and spread on each side, and phi.
+        model's draws are given a change, and add its level, slope and spread on each side, the
+        samples that a new level takes to arrive (duration), and the autocorrelation (phi).
 
         Parameters
         ----------

@@ -104,11 +104,14 @@ def regression_model(cleaned: Cleaned) -> Any:
         rho = pt.switch(spread & pt.eq(places, m), 0.0, rho)
         gain = pt.sqrt((1 - phi**2) / (1 - rho**2))
         after, knee = m <= places, pt.as_tensor(time)[pt.clip(m - 1, 0, values.size - 1)]
-        ramped = pt.maximum(time - knee, 0) - rho * pt.maximum(lagged - knee, 0)
+        duration = pt.as_tensor(evidence.DURATIONS)[form]
+        top = pt.as_tensor(time)[pt.clip(m + duration - 1, 0, values.size - 1)]
+        height = pt.switch(ramp, time[-1], top - knee)
+        ramped = pt.clip(time - knee, 0, height) - rho * pt.clip(lagged - knee, 0, height)
         columns = (
             gain * pt.switch(spread & after, 0.0, 1 - rho),
             gain * trend * (time - rho * lagged),
-            gain * pt.switch(ramp, ramped, after - rho * (m < places)),
+            gain * pt.switch(ramp | (duration > 1), ramped, after - rho * (m < places)),
         )
 
         residual, basis = gain * (values - rho * np.roll(values, 1)), []

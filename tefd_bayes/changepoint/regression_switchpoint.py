@@ -11,6 +11,7 @@ from tefd_bayes.changepoint.cleaning import Cleaned
 from tefd_bayes.changepoint.evidence import (
     COLLINEAR,
     CORRELATIONS,
+    DURATIONS,
     NOISE_DOF,
     RAMP,
     RAMP_ON_TREND,
@@ -61,8 +62,9 @@ class RegressionSwitchpoint:
     @property
     def kind(self) -> str:
         """What most probably changed."""
-        step, tilted_step, ramp, tilted_ramp, spread = self._weights[:, :, 1:].sum(axis=(1, 2))
-        shares = {"level": step + tilted_step, "slope": ramp + tilted_ramp, "spread": spread}
+        forms = self._weights[:, :, 1:].sum(axis=(1, 2))
+        slope, spread = forms[RAMP] + forms[RAMP_ON_TREND], forms[SPREAD]
+        shares = {"level": forms.sum() - slope - spread, "slope": slope, "spread": spread}
         return max(shares, key=shares.__getitem__)
 
     @property
@@ -91,13 +93,16 @@ class RegressionSwitchpoint:
         """Simulate the cleaned series once for each draw."""
         m, phi, time = draws["m"], draws["phi"], self.cleaned.ticks.cumsum()
         restarts = draws["spread_before"] != draws["spread_after"]
+        height = _height(time, m, draws["duration"])
+        jump = draws["level_after"] - draws["level_before"]
         simulated, noise = np.empty((time.size, m.size)), np.zeros(m.size)
         for i, ticks in enumerate(self.cleaned.ticks):
             rho = np.where((i == 0) | (restarts & (i == m)), 0.0, phi**ticks)
             noise = rho * noise + np.sqrt(1 - rho**2) * rng.standard_normal(m.size)
-            level, slope, spread = (
+            level = draws["level_before"] + jump * np.clip((time[i] - time[m - 1]) / height, 0, 1)
+            slope, spread = (
                 np.where(i < m, draws[f"{name}_before"], draws[f"{name}_after"])
-                for name in ("level", "slope", "spread")
+                for name in ("slope", "spread")
             )
             simulated[i] = level + slope * self._interval * (time[i] - time[m]) + spread * noise
         return simulated.T
@@ -131,8 +136,10 @@ class RegressionSwitchpoint:
         level, trend, change = self.cleaned.noise * natural.T
         trend = trend * np.isin(form, (STEP_ON_TREND, RAMP_ON_TREND))
         ramp, spread = np.isin(form, (RAMP, RAMP_ON_TREND)), form == SPREAD
-        before = level + trend * self.cleaned.ticks.cumsum()[m]
-        after = np.where(spread, change, before + change * np.where(ramp, self.cleaned.ticks[m], 1))
+        time, duration = self.cleaned.ticks.cumsum(), DURATIONS[form]
+        before = level + trend * time[m]
+        height = np.where(ramp | (duration > 1), _height(time, m, duration), 1)
+        after = np.where(spread, change, before + change * height)
         phi = CORRELATIONS[correlation]
         spreads = self.cleaned.noise * np.sqrt(chain["variances"].T / (1 - phi**2))
         memberships = BetaSwitchpoint(fuzzy_memberships(self.cleaned.values), self.rows)
@@ -144,6 +151,7 @@ class RegressionSwitchpoint:
             "slope_after": (trend + change * ramp) / self._interval,
             "spread_before": spreads[0],
             "spread_after": np.where(spread, spreads[1], spreads[0]),
+            "duration": duration,
             "phi": phi,
         }
 
@@ -170,6 +178,11 @@ class RegressionSwitchpoint:
         return self._conditionals[key]
 
 
+def _height(time: np.ndarray, m: Any, duration: Any) -> np.ndarray:
+    """Return how far a unit ramp from onset m climbs in so many samples."""
+    return time[np.minimum(m + duration, time.size) - 1] - time[m - 1]
+
+
 def _regress(cleaned: Cleaned, form: int, correlation: int, m: int) -> _Conditional:
     """Fit one hypothesis by dense least squares: a level, maybe a trend, and the change."""
     n, phi, time = cleaned.values.size, CORRELATIONS[correlation], cleaned.ticks.cumsum()
@@ -177,6 +190,8 @@ def _regress(cleaned: Cleaned, form: int, correlation: int, m: int) -> _Conditio
     columns[0, : m if form == SPREAD else n] = 1
     columns[1] = time if form in (STEP_ON_TREND, RAMP_ON_TREND) else 0
     columns[2, m:] = time[m:] - time[m - 1] if form in (RAMP, RAMP_ON_TREND) else 1
+    if DURATIONS[form] > 1:
+        columns[2, m:] = np.minimum(time[m:] - time[m - 1], _height(time, m, DURATIONS[form]))
     columns[3] = cleaned.values
     rho[[0, m if form == SPREAD else 0]] = 0
     columns[:, 1:] -= rho[1:] * columns[:, :-1]

@@ -16,7 +16,7 @@ from tefd_bayes.changepoint.fit import check_settings, fit_changepoint
 from tefd_bayes.changepoint.inputs import MAX_SAMPLES, as_floats, check_choice, check_count
 from tefd_bayes.changepoint.memberships import cluster_in_place
 
-_SAMPLES_PER_TASK = 500_000  # window samples: about a tenth of a second
+_SAMPLES_PER_TASK = 500_000  # window samples: long enough to hide joblib's overhead
 _FORMS, _PHIS = FORM_PRIOR.size, CORRELATIONS.size
 
 

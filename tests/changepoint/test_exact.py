@@ -55,12 +55,12 @@ def student_evidence(values, times, phi, columns, width):
 
 
 def test_default_weights_match_dense_multivariate_t():
-    y = np.random.default_rng(1).normal(size=13) + np.arange(13) / 4
+    y = np.random.default_rng(1).normal(size=16) + np.arange(16) / 4
     y[[3, 7, 8]] = np.nan
     cleaned = clean(y)._replace(rounding=0.0)
     x, t, n = cleaned.values, cleaned.rows, cleaned.rows.size
     one, width = np.ones(n), max(x @ x, n)
-    expected = np.full((5, 8, n), -np.inf)
+    expected = np.full((7, 8, n), -np.inf)
     for j, phi in enumerate(evidence.CORRELATIONS):
         for trend, prior in enumerate([1 - evidence.TREND_PRIOR, evidence.TREND_PRIOR]):
             base = [one, t][: trend + 1]
@@ -71,8 +71,11 @@ def test_default_weights_match_dense_multivariate_t():
                 if m > trend:
                     expected[2 + trend, j, m] = student_evidence(x, t, phi, [*base, ramp], width)
         for m in range(1, n):
+            for form, duration in ((4, 4), (5, 10)):
+                rise = np.maximum(np.minimum(t, t[m : m + duration][-1]) - t[m - 1], 0)
+                expected[form, j, m] = student_evidence(x, t, phi, [one, rise], width)
             sides = slice(m), slice(m, n)
-            expected[4, j, m] = sum(
+            expected[6, j, m] = sum(
                 student_evidence(x[s], t[s], phi, [one[s]], width) for s in sides
             )
     expected = np.exp(expected) * evidence.CORRELATION_PRIOR[:, None]

@@ -65,6 +65,18 @@ def test_changes_are_found_named_and_located(kind, change, largest_set):
     assert np.median(sizes) <= largest_set
 
 
+@pytest.mark.parametrize("duration", [3, 6, 10, 30])
+@pytest.mark.parametrize("size", [10, 100])
+def test_a_gradual_move_to_a_new_level_is_not_taken_for_a_random_walk(duration, size):
+    y = stepped(size=0, n=200) + size * np.clip((np.arange(200) - 89) / duration, 0, 1)
+    assert 85 <= tb.fit_changepoint(y).onset < 90 + duration
+
+
+def test_the_papers_equation_2_changes_where_its_ramp_starts():
+    noise = np.diff(np.random.default_rng(0).uniform(size=61))
+    assert tb.fit_changepoint(np.clip(0.1 * np.arange(1, 61) - 1.5, 1, 2) + 0.1 * noise).onset == 25
+
+
 def test_three_samples_at_the_end_are_a_change_not_spikes():
     assert tb.fit_changepoint(stepped(size=50, onset=57)).onset == 57
 

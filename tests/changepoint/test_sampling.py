@@ -61,7 +61,7 @@ def test_the_default_pymc_model_integrates_to_the_exact_weights():
     cleaned = clean(Y.round(1))
     fitted, weights = RegressionSwitchpoint(cleaned), evidence.hypothesis_weights(cleaned)
     logp, gaps = fitted.pymc_model().compile_logp(), []
-    for form in np.arange(60) % 5:
+    for form in np.arange(70) % 7:
         hypothesis = {"form": form, "correlation": rng.integers(8), "m": rng.integers(2, 20)}
         conditional = fitted._conditional(*hypothesis.values())
         (variances,), (coefficients,) = conditional.draw(1, rng)
@@ -139,6 +139,7 @@ def test_arviz_takes_the_exact_draws(preset):
     ("tail", "expected"),
     [
         (lambda t: 10 + 0 * t, {"level_before": 50, "level_after": 60, "spread_after": 1}),
+        (lambda t: np.minimum(t + 2, 20), {"level_after": 70, "duration": 10}),
         (lambda t: 0.1 * t, {"slope_after": 0.1, "level_before": 50}),
         (lambda t: np.random.default_rng(1).normal(0, 4.9, t.size), {"spread_after": 5}),
     ],
