@@ -96,7 +96,7 @@ def _as_it_is(path: str, reading: dict[str, Any]) -> Tables:
         copy = Path(shutil.copyfile(path, Path(folder, "export")))
         with copy.open("r+b") as file:
             if not file.read(4).startswith(NOT_TEXT):
-                start = file.seek(max(copy.stat().st_size - _LONGEST_LAST_LINE, 0))
+                start = file.seek(max(copy.stat().st_size - _LONGEST_LAST_LINE, 0) // 2 * 2)
                 tail = file.read()
                 if (end := _whole_lines(tail)) < len(tail):
                     _note_unfinished(path)
@@ -116,7 +116,7 @@ def _whole_lines(text: bytes) -> int:
     rest = text[end:]
     if end and not rest.strip(b"\0\x1a"):
         return len(text)
-    return end + (rest[:1] == b"\0")
+    return end + (end % 2 == 1 and rest[:1] == b"\0")
 
 
 def _note_unfinished(source: str) -> None:

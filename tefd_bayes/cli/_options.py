@@ -29,6 +29,21 @@ false_alarm_rate = click.option(
     metavar="SHARE",
     help="Share of healthy rows that may be flagged.  [default: 0.01]",
 )
+classifier = click.option(
+    "--classifier",
+    type=click.Choice(["tree", "fuzzy"]),
+    default="tree",
+    show_default=True,
+    help="What names the faults. Only fuzzy can learn more later.",
+)
+event_numbers = click.option(
+    "--event",
+    "numbers",
+    type=click.IntRange(1),
+    metavar="N",
+    multiple=True,
+    help="An event's number in tefd diagnose with this model.",
+)
 exit_code = click.option(
     "--exit-code", is_flag=True, help=f"Exit with {EVENT_EXIT_CODE} if there is an event."
 )

@@ -23,13 +23,7 @@ _TITLE = "Tennessee Eastman sample"
     show_default=True,
     help="The report to write.",
 )
-@click.option(
-    "--classifier",
-    type=click.Choice(["tree", "fuzzy"]),
-    default="tree",
-    show_default=True,
-    help="What names the faults.",
-)
+@options.classifier
 @click.option(
     "--export",
     "folder",

@@ -15,14 +15,7 @@ _EXPLAINED = 10
 @click.command()
 @click.argument("model", type=options.MODEL_FILE)
 @click.argument("file", type=INPUT_FILE, required=False)
-@click.option(
-    "--event",
-    "numbers",
-    type=click.IntRange(1),
-    metavar="N",
-    multiple=True,
-    help=f"An event's number in tefd diagnose.  [default: the top {_EXPLAINED}]",
-)
+@options.event_numbers
 @options.exclude
 @options.as_json
 @reading_options
@@ -37,7 +30,7 @@ def explain(
     """Show a model and its rules, or the reasons for each event.
 
     With MODEL alone, print what it watches, the faults that it knows and its rules. With FILE,
-    print each event's onset, sensors and rule.
+    print the onset, sensors and rule of the ten largest events, or of those named.
     """
     if file is None and (numbers or exclude):
         raise click.UsageError("--event and --exclude need a FILE.")

@@ -45,13 +45,7 @@ def _named_files(
 @options.normal
 @options.exclude
 @options.ignore
-@click.option(
-    "--classifier",
-    type=click.Choice(["tree", "fuzzy"]),
-    default="tree",
-    show_default=True,
-    help="What names the faults. Only fuzzy can learn more later.",
-)
+@options.classifier
 @options.false_alarm_rate
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Seed.")
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]")

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from tefd_bayes.monitor import FaultMonitor
+    from tefd_bayes.report.context import Context
 
 
 @click.command()
@@ -19,14 +20,7 @@ if TYPE_CHECKING:
 @click.option("-m", "--model", type=options.MODEL_FILE, required=True, help="A fuzzy model.")
 @click.option("--name", required=True, help="The fault's name, new or known.")
 @click.option("-o", "--output", type=options.OUTPUT_FILE, required=True, help="The new model.")
-@click.option(
-    "--event",
-    "numbers",
-    type=click.IntRange(1),
-    metavar="N",
-    multiple=True,
-    help="An event's number in tefd diagnose with this model.",
-)
+@options.event_numbers
 @click.option("--period", "periods", metavar="FROM..TO", multiple=True, help="When it was on.")
 @options.exclude
 @reading_options
@@ -85,7 +79,7 @@ def _mark_events(
     monitor: "FaultMonitor",
     tables: dict[str, Any],
     numbers: tuple[int, ...],
-    context: Any,
+    context: "Context",
 ) -> None:
     from tefd_bayes.report import build_report
 

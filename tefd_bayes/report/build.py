@@ -71,12 +71,12 @@ def build_report(
     if (monitor is None) == (not context.normal):
         raise InputError("Give a fitted monitor or a normal period, and not both.")
     if monitor is None:
-        rate = {} if false_alarm_rate is None else {"false_alarm_rate": false_alarm_rate}
         healthy = [rows for chunks in runs.values() for rows in _known_good(chunks, context)]
         context.check_all_matched()
         if not healthy:
             raise InputError("Every row of the normal period is left out.")
-        monitor = FaultMonitor(random_state=0, verbose=verbose, **rate).fit(healthy)
+        rate = FaultMonitor().false_alarm_rate if false_alarm_rate is None else false_alarm_rate
+        monitor = FaultMonitor(rate, verbose=verbose).fit(healthy)
     elif context.ignore or false_alarm_rate is not None:
         raise InputError("A monitor's tags and false-alarm rate are settled when it is fitted.")
 

@@ -51,7 +51,7 @@ def render(report: "Report", details: int) -> str:
     )
     environment.filters.update(times_limit=times_limit, and_list=and_list)
     troubled = [tag for tag in quality.tags if tag.problems]
-    troubled.sort(key=lambda tag: (not tag.frozen, -tag.missing))
+    troubled.sort(key=lambda tag: -(tag.missing + sum(flat.rows for flat in tag.frozen)))
     return environment.get_template("report.html").render(
         report=report,
         several=len(report.runs) > 1,

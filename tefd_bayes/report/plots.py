@@ -65,12 +65,12 @@ def plot_timeline(
     axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if top < 20 else (1,)))
     axes.yaxis.set_major_formatter("{x:g}×")
     axes.minorticks_off()
+    across = axes.get_xaxis_transform()
 
     def shade(marks: np.ndarray, colour: str, alpha: float, height: float = 1) -> None:
         spans = edges[stretches(np.logical_or.reduceat(marks, edges[:-1]))]
         bars = [(start - 0.5, stop - start) for start, stop in spans]
-        place = axes.get_xaxis_transform()
-        axes.broken_barh(bars, (0, height), transform=place, color=colour, alpha=alpha, lw=0)
+        axes.broken_barh(bars, (0, height), transform=across, color=colour, alpha=alpha, lw=0)
 
     shade(np.concatenate([run.known_good for run in runs]), HEALTHY, 0.11)
     shade(np.concatenate([run.excluded for run in runs]), MUTED, 0.2)
@@ -87,8 +87,8 @@ def plot_timeline(
         room = n_rows * 0.009 * (len(str(finding.number)) + 0.5)
         if all(abs(middle - other) > room for other in taken):
             taken.append(middle)
-            style = {"color": PROCESS, "size": 9, "weight": "bold", "ha": "center"}
-            axes.text(middle, 1.03, finding.number, transform=axes.get_xaxis_transform(), **style)
+            number = axes.text(middle, 1.03, str(finding.number), transform=across)
+            number.set(color=PROCESS, size=9, weight="bold", ha="center")
     if len(runs) == 1:
         _label_rows(axes, runs[0], 0, n_rows, most=11)
     else:
@@ -113,7 +113,7 @@ def plot_onset(finding: Finding) -> Figure:
     axes.yaxis.set_major_locator(ticker.MaxNLocator(3, steps=[1, 2, 5]))
     axes.yaxis.set_major_formatter(ticker.FuncFormatter(lambda share, _: f"{100 * share:g}%"))
     _title(axes, "Probability that it began here")
-    _label_rows(axes, finding.run, start, stop, most=4)
+    _label_rows(axes, finding.run, start, stop, most=3)
     return figure
 
 
@@ -139,11 +139,11 @@ def plot_trends(excerpt: Excerpt) -> Figure:
             level = [change.before, change.before, np.nan, change.after, change.after]
             axes.plot([rows[0], onset, onset, onset, end], level, color=INK, lw=0.8, dashes=(4, 3))
         axes.set_xlim(rows[0] - 0.5, rows[-1] + 0.5)
-        axes.yaxis.set_major_locator(ticker.MaxNLocator(4))
+        axes.yaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5]))
         axes.yaxis.set_major_formatter("{x:z.7g}")
         unit = finding.run.units.get(change.name)
         _title(axes, printable(change.name, 48) + (f"  [{printable(unit, 12)}]" if unit else ""))
-        _label_rows(axes, finding.run, excerpt.start, excerpt.stop, most=12 // n_columns)
+        _label_rows(axes, finding.run, excerpt.start, excerpt.stop, most=11 // n_columns)
     return figure
 
 

@@ -1,7 +1,7 @@
 """A diagnosis to hand over."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -130,8 +130,8 @@ class Report:
 
     def save(self, path: PathLike) -> None:
         """Write the page or the events, whole or not at all: to .html, .csv or .json."""
-        formats = {".html": self.to_html, ".htm": self.to_html}
-        formats |= {".csv": self.to_csv, ".json": self.to_json}
+        formats: dict[str, Callable[[], str]] = {".csv": self.to_csv, ".json": self.to_json}
+        formats |= {".html": self.to_html, ".htm": self.to_html}
         suffix = Path(path).suffix.lower()
         if suffix not in formats:
             raise InputError(

@@ -84,9 +84,9 @@ def test_rows_without_times_resume_or_follow_on(watch, live):
     assert [event for event, what, _ in found if what == "opened"] == ["row100-1", "row400-2"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_a_half_written_line_waits(watch, live, expected, encoding):
-    torn = live[:51].to_csv().rstrip().rpartition(",")[0] + ",99"
+    torn = "\ufeff" + live[:51].to_csv().rstrip().rpartition(",")[0] + ",99"
     Path("torn.csv").write_text(torn, encoding)
     assert watch("torn.csv", "--once") == watch(stdin=torn.encode(encoding)) == []
     assert watch("live.csv", "--once") == expected
