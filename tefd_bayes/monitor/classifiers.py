@@ -1,6 +1,9 @@
-"""One face for the three kinds of classifier that can name a fault."""
+"""One face for the three kinds of classifier that can name a fault.
 
-from typing import Any, Protocol
+Sizes vary by factors, so each classifier learns the inverse hyperbolic sine of the features.
+"""
+
+from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -9,7 +12,11 @@ from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.errors import InputError
 
 MAX_LEAVES = 64
-TUNE = dict(log=True, tree={}, fuzzy={})
+MAX_FUZZY_SENSORS = 300  # a fuzzy rule holds a covariance over three features for each
+
+_ROWS_FOR_A_LEAF = 25  # examples that a leaf must put right to earn its place
+_GENERATIONS = 20  # longer runs fit the accidents of the training runs
+_FUZZY_RULES = 4  # for each fault
 
 
 class Classifier(Protocol):
@@ -23,9 +30,6 @@ class Classifier(Protocol):
     def rules(self) -> list[str]:
         """Return the rules, by number."""
 
-    def to_state(self) -> State:
-        """Return the fitted estimator as JSON values and arrays."""
-
 
 class TreeClassifier:
     """One small tree, evolved by genetic programming."""
@@ -36,26 +40,26 @@ class TreeClassifier:
     @classmethod
     def fit(
         cls, features: pd.DataFrame, names: np.ndarray, weights: np.ndarray, **settings: Any
-    ) -> "TreeClassifier":
-        """Evolve a tree whose thresholds are in the features' own units."""
+    ) -> Self:
+        """Evolve a tree, and put its thresholds back into the features' own units."""
         from tefd_bayes.gptree import GPTreeClassifier
         from tefd_bayes.gptree.tree import Tree
-
-        # Sizes vary by factors, so the middle of a gap is found on a logarithmic scale.
-        tree = GPTreeClassifier(MAX_LEAVES, **settings, **TUNE["tree"])
-        tree.fit(np.arcsinh(features), names, sample_weight=weights)
 
         def in_own_units(fitted: Tree) -> Tree:
             thresholds = [float(f"{value:.3g}") for value in np.sinh(fitted.threshold)]
             return Tree.from_state(fitted.to_state() | {"threshold": thresholds})
 
+        penalty = _ROWS_FOR_A_LEAF / len(features)
+        tree = GPTreeClassifier(
+            MAX_LEAVES, n_generations=_GENERATIONS, leaf_penalty=penalty, **settings
+        ).fit(np.arcsinh(features), names, sample_weight=weights)
         tree.tree_ = in_own_units(tree.tree_)
         tree.front_trees_ = [in_own_units(other) for other in tree.front_trees_]
-        return cls(tree)
+        return cls(tree.set_params(n_jobs=None, verbose=False))
 
     @classmethod
-    def from_state(cls, state: State) -> "TreeClassifier":
-        """Rebuild from `to_state`."""
+    def from_state(cls, state: State) -> Self:
+        """Rebuild from the estimator's state."""
         from tefd_bayes.gptree import GPTreeClassifier
 
         return cls(GPTreeClassifier.from_state(state))
@@ -69,13 +73,9 @@ class TreeClassifier:
         """Return a rule for each leaf."""
         tree = self.estimator
         return [
-            f"IF {tree.leaf_rule(leaf).replace(' and ', ' and ')} THEN {tree.classes_[label]}"
+            f"IF {tree.leaf_rule(leaf)} THEN {tree.classes_[label]}"
             for leaf, label in enumerate(tree.tree_.label)
         ]
-
-    def to_state(self) -> State:
-        """Return the tree as JSON values and arrays."""
-        return self.estimator.to_state()
 
 
 class FuzzyClassifier:
@@ -84,36 +84,29 @@ class FuzzyClassifier:
     def __init__(self, estimator: Any = None) -> None:
         from tefd_bayes.efs import EvolvingFuzzyClassifier
 
-        self.estimator = estimator or EvolvingFuzzyClassifier(**TUNE["fuzzy"])
+        self.estimator = estimator or EvolvingFuzzyClassifier(max_rules=_FUZZY_RULES)
 
     @classmethod
-    def from_state(cls, state: State) -> "FuzzyClassifier":
-        """Rebuild from `to_state`."""
+    def from_state(cls, state: State) -> Self:
+        """Rebuild from the estimator's state."""
         from tefd_bayes.efs import EvolvingFuzzyClassifier
 
         return cls(EvolvingFuzzyClassifier.from_state(state))
 
     def learn(self, features: pd.DataFrame, name: str) -> None:
         """Add examples of one fault."""
-        self._columns = list(features.columns)
-        width = features.shape[1] // 7
-        self.estimator.partial_fit(
-            np.arcsinh(features.iloc[:, : 3 * width]), [name] * len(features)
-        )
+        self.estimator.partial_fit(np.arcsinh(features), [name] * len(features))
 
     def assess(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each row's probabilities and most active rule."""
-        width = features.shape[1] // 7
-        assessment = self.estimator.assess(np.arcsinh(features[:, : 3 * width]))
+        """Return each row's probabilities and most active rule, from the leading features."""
+        assessment = self.estimator.assess(np.arcsinh(features[:, : self.estimator.n_features_in_]))
         return assessment.probabilities, assessment.rule
 
     def rules(self) -> list[str]:
-        """Return the rules in words."""
-        return [rule.text for rule in self.estimator.rules()]
-
-    def to_state(self) -> State:
-        """Return the rules as JSON values and arrays."""
-        return self.estimator.to_state()
+        """Return the rules in words, with "typical" meaning normal operation."""
+        names = self.estimator.feature_names_in_
+        usual = np.arcsinh([float(name.endswith(" surprise")) for name in names])
+        return [rule.text for rule in self.estimator.rules(reference=(usual, 0.5))]
 
 
 class OtherClassifier:
@@ -128,25 +121,32 @@ class OtherClassifier:
         self.estimator = clone(estimator)
         takes_weights = has_fit_parameter(self.estimator, "sample_weight")
         extra = {"sample_weight": weights} if takes_weights else {}
+        if len(set(names)) == 1:  # most classifiers refuse a single class
+            from sklearn.dummy import DummyClassifier
+
+            self.estimator, extra = DummyClassifier(), {}
         self.estimator.fit(np.arcsinh(features.to_numpy()), names, **extra)
 
     def assess(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's probabilities, and the number of its most probable class."""
-        if hasattr(self.estimator, "predict_proba"):
-            probabilities = self.estimator.predict_proba(np.arcsinh(features))
+        estimator, rows = self.estimator, np.arcsinh(features)
+        if hasattr(estimator, "predict_proba"):
+            probabilities = estimator.predict_proba(rows)
         else:
-            probabilities = (
-                self.estimator.predict(np.arcsinh(features))[:, None] == self.estimator.classes_
-            )
+            probabilities = estimator.predict(rows)[:, None] == estimator.classes_
         return probabilities.astype(np.float64, order="C"), probabilities.argmax(axis=1)
 
     def rules(self) -> list[str]:
         """Return who names each class."""
         return [f"{type(self.estimator).__name__} says {name}" for name in self.estimator.classes_]
 
-    def to_state(self) -> State:
-        """Refuse, since only pickle could store an arbitrary object."""
+
+def check_kind(kind: Any, n_sensors: int) -> None:
+    """Refuse a `classifier` setting that does not exist, or that cannot take so many sensors."""
+    if not (hasattr(kind, "fit") or kind in ("tree", "fuzzy")):
+        raise InputError(f"classifier must be 'tree', 'fuzzy' or a scikit-learn one, not {kind!r}.")
+    if kind == "fuzzy" and n_sensors > MAX_FUZZY_SENSORS:
         raise InputError(
-            f"A monitor with a {type(self.estimator).__name__} cannot be saved, because model "
-            "files hold data only. Use classifier='tree' or 'fuzzy'."
+            f"The fuzzy classifier takes at most {MAX_FUZZY_SENSORS} sensors, and there are "
+            f"{n_sensors:,}. Use the tree, or one monitor for each unit of the plant."
         )

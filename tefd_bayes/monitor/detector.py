@@ -1,16 +1,17 @@
 """From rows to flags: the baseline that normal data gives, and its use on one run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from tefd_bayes._shared.archive import State
-from tefd_bayes.monitor.alarm import DRIFTING, Alarm, calibrate
+from tefd_bayes.monitor.alarm import Alarm, chunks, new_latch
+from tefd_bayes.monitor.calibration import calibrate
 from tefd_bayes.monitor.gaussian import NormalModel
 from tefd_bayes.monitor.normal import fit_normal_model
-from tefd_bayes.monitor.sensors import Sensors
+from tefd_bayes.monitor.sensors import DRIFTING, Sensors
 from tefd_bayes.monitor.storage import stored
 
 
@@ -103,7 +104,7 @@ class Detector:
         self._baseline = baseline
         self._memory = baseline.sensors.new_memory()
         self._scales = baseline.alarm.new_scales()
-        self._calm_needed = 0
+        self._latch = new_latch()
         self.forget_last_rows()
 
     def forget_last_rows(self) -> None:
@@ -119,8 +120,13 @@ class Detector:
         self._last_rows = trusted[-lags:]
         residuals = baseline.model.residuals(trusted)
         scores, evidence, statistics = baseline.alarm.score(levels, residuals, self._scales)
-        flags, self._calm_needed = baseline.alarm.flag(scores, self._calm_needed)
+        flags = baseline.alarm.flag(scores, self._latch)
         return Block(levels, residuals, condition, evidence, statistics, scores, flags, troubled)
+
+    def follow(self, values: np.ndarray) -> Iterator[tuple[slice, Block]]:
+        """Take any number of rows, piece by piece."""
+        for rows in chunks(*values.shape):
+            yield rows, self.push(np.array(values[rows], order="C"))
 
     def to_state(self) -> State:
         """Return a copy of what the next rows depend on."""
@@ -128,7 +134,7 @@ class Detector:
             "memory": self._memory.copy(),
             "last_rows": self._last_rows.copy(),
             "scales": self._scales.to_state(),
-            "calm_needed": self._calm_needed,
+            "latch": self._latch.copy(),
         }
 
     def restore(self, state: State) -> Self:
@@ -136,5 +142,5 @@ class Detector:
         self._memory = stored(state["memory"], *self._memory.shape)
         self._last_rows = stored(state["last_rows"], *self._last_rows.shape)
         self._scales.restore(state["scales"])
-        self._calm_needed = int(state["calm_needed"])
+        self._latch = stored(state["latch"], *self._latch.shape)
         return self

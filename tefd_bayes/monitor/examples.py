@@ -5,10 +5,11 @@ and scaling it, keeps the classifier from learning the accidents of that run.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from tefd_bayes.monitor.alarm import chunks
 from tefd_bayes.monitor.detector import Baseline, Detector
 from tefd_bayes.monitor.history import Rows
 from tefd_bayes.monitor.results import NORMAL
@@ -16,7 +17,12 @@ from tefd_bayes.monitor.sensors import FROZEN
 from tefd_bayes.monitor.signature import amplified, new_sums, running_moments
 from tefd_bayes.monitor.tables import NO_LABEL
 
-TUNE = dict(per=1000, crops=24, true=0.3, amp=0.4, samp=0.15, flip=0.5, steady=0.5, power=1.5)
+_EXAMPLES_FOR_A_START = 30
+_SHARE_FROM_TRUE_START = 0.3
+_LAST_START = 0.85  # of the way through a case
+_YOUTH = 1.5  # above 1 favours young signatures, which differ most from each other
+_STEADY_SPREAD, _WANDERING_SPREAD, _SENSOR_SPREAD = 0.15, 0.4, 0.2  # of the logarithm of a gain
+_STEADY = 0.5
 _LONGEST_CASE = 2000
 _LEAST_DETECTED = 0.05
 _STEADINESS_BLOCKS = 16
@@ -30,13 +36,21 @@ class Case:
     flags: np.ndarray
 
 
+class Examples(NamedTuple):
+    """Signatures of one fault, the rows that each covers, and whether the fault changes sign."""
+
+    moments: np.ndarray
+    ages: np.ndarray
+    wanders: bool
+
+
 def find_cases(
     baseline: Baseline, values: np.ndarray, labels: np.ndarray
 ) -> list[tuple[str, Case]]:
     """Return each labelled stretch of a run, with its name."""
     edges = np.flatnonzero(np.r_[True, labels[1:] != labels[:-1], True])
     cases = []
-    for start, stop in zip(edges[:-1], edges[1:], strict=True):
+    for start, stop in pairwise(edges):
         if labels[start] not in (NORMAL, NO_LABEL):
             lead = min(start, 2 ** len(baseline.alarm.gains))
             cases.append((labels[start], _case(baseline, values[start - lead : stop], lead)))
@@ -45,9 +59,8 @@ def find_cases(
 
 def _case(baseline: Baseline, values: np.ndarray, lead: int) -> Case:
     """Follow a stretch that the label marks from row `lead` on."""
-    detector, pieces, first, n_rows = Detector(baseline), [], None, 0
-    for rows in chunks(*values.shape):
-        block = detector.push(np.array(values[rows], order="C"))
+    pieces, first, n_rows = [], None, 0
+    for rows, block in Detector(baseline).follow(values):
         flags = block.flags | (block.condition == FROZEN).any(axis=1)
         flags[: max(lead - rows.start, 0)] = False
         pieces.append((block.levels, block.residuals, block.condition, flags))
@@ -67,33 +80,31 @@ def _case(baseline: Baseline, values: np.ndarray, lead: int) -> Case:
     return Case(whole.between(first, stop), flags[first:stop])
 
 
-def draw_examples(cases: list[Case], rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Return the moments of examples of one fault, and the age in rows of each."""
-    n_examples = int(TUNE["per"] * min(len(cases), 9) ** 0.5)
-    n_starts = max(TUNE["crops"] * n_examples // TUNE["per"] // len(cases), 1)
-    wanders = _steadiness(cases) < TUNE["steady"]
+def draw_examples(cases: list[Case], for_one_case: int, rng: np.random.Generator) -> Examples:
+    """Return examples of one fault in random order; more cases give up to three times as many."""
+    per_case = for_one_case * min(np.sqrt(len(cases)), 3) / len(cases)
+    n_restarts = max(int(per_case / _EXAMPLES_FOR_A_START), 1)
+    shares = np.r_[_SHARE_FROM_TRUE_START, [(1 - _SHARE_FROM_TRUE_START) / n_restarts] * n_restarts]
     moments, ages = [], []
     for case in cases:
-        flagged = np.flatnonzero(case.flags)
-        restarts = flagged[
-            (np.arange(1, n_starts + 1) * 0.85 / n_starts * len(flagged)).astype(int)
-        ]
-        counts = np.r_[TUNE["true"], np.full(n_starts, (1 - TUNE["true"]) / n_starts)]
-        counts = np.ceil(counts * n_examples / len(cases)).astype(int)
-        for start, count in zip([0, *restarts], counts, strict=True):
+        flagged, first = np.flatnonzero(case.flags), case.rows.start
+        restarts = np.linspace(0, _LAST_START * len(flagged), n_restarts + 1).astype(int)[1:]
+        for start, share in zip([0, *flagged[restarts]], shares, strict=True):
             later = flagged[flagged >= start] - start
-            chosen = later[(rng.random(count) ** TUNE["power"] * len(later)).astype(int)]
-            rows = case.rows.between(
-                case.rows.start + start, case.rows.start + start + chosen.max() + 1
-            )
-            running = running_moments(new_sums(rows.levels.shape[1]), *rows[2:])
-            moments.append(running[chosen])
+            places = rng.random(int(np.ceil(share * per_case))) ** _YOUTH * len(later)
+            chosen = later[places.astype(int)]
+            rows = case.rows.between(first + start, first + start + chosen.max() + 1)
+            sums = new_sums(rows.levels.shape[1])
+            moments.append(running_moments(sums, rows)[chosen])
             ages.append(chosen + 1)
-    age = np.concatenate(ages)
-    gains = rng.lognormal(0, TUNE["amp"] if wanders else TUNE["samp"], len(age))
+    drawn, age = np.concatenate(moments), np.concatenate(ages)
+    wanders = _steadiness(cases) < _STEADY
+    gains = rng.lognormal(0, _WANDERING_SPREAD if wanders else _STEADY_SPREAD, (len(age), 1))
     if wanders:
-        gains[rng.random(len(age)) < TUNE["flip"]] *= -1
-    return amplified(np.concatenate(moments), gains), age
+        gains *= rng.choice([-1, 1], gains.shape)
+    gains = gains * rng.lognormal(0, _SENSOR_SPREAD, (len(age), drawn.shape[2]))
+    order = rng.permutation(len(age))
+    return Examples(amplified(drawn, gains)[order], age[order], wanders)
 
 
 def _steadiness(cases: list[Case]) -> float:

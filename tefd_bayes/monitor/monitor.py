@@ -11,11 +11,13 @@ from tefd_bayes._shared.archive import State, write_archive
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
 from tefd_bayes.monitor import tables, training
-from tefd_bayes.monitor.alarm import DRIFTING
+from tefd_bayes.monitor.classifiers import check_kind
 from tefd_bayes.monitor.detector import Baseline
 from tefd_bayes.monitor.examples import find_cases
 from tefd_bayes.monitor.naming import Namer
+from tefd_bayes.monitor.recovery import with_fade
 from tefd_bayes.monitor.results import NORMAL, Diagnosis, Status
+from tefd_bayes.monitor.sensors import DRIFTING
 from tefd_bayes.monitor.signature import GLOSSARY
 from tefd_bayes.monitor.stream import Model, Stream
 
@@ -95,9 +97,12 @@ class FaultMonitor:
             For each run a name, or a name for each row. "normal" is the healthy class, and rows
             labelled None or "unknown" are left out. By default all is normal.
         """
-        self._check_settings()
+        rate = self.false_alarm_rate
+        if not (isinstance(rate, Real) and 1e-9 <= float(rate) <= 0.5):
+            raise InputError(f"false_alarm_rate must be a share from 1e-9 to 0.5, not {rate!r}.")
         frames = tables.as_runs(runs)
         training.check_size(frames)
+        check_kind(self.classifier, frames[0].shape[1])
         names = tables.column_names(frames[0].columns)
         values = [tables.Columns(names, names).of_table(frame) for frame in frames]
         named = tables.row_labels(labels, [len(frame) for frame in frames])
@@ -116,8 +121,13 @@ class FaultMonitor:
         columns = tables.Columns(names, [name for name in names if name not in ignored])
         baseline = Baseline.fit(stretches, watched, self.false_alarm_rate)
 
-        labelled = list(zip(values, named, strict=True))
-        cases = training.gather_cases(baseline, labelled, watched, self.n_jobs, self.verbose)
+        faulty = [
+            (run[:, watched], own)
+            for run, own in zip(values, named, strict=True)
+            if tables.is_fault(own).any()
+        ]
+        baseline = with_fade(baseline, faulty)
+        cases = training.gather_cases(baseline, faulty, self.n_jobs, self.verbose)
         namer, rng = Namer(columns.watched), np.random.default_rng(self.random_state)
         namer.fit(cases, self.classifier, rng, n_jobs=self.n_jobs, verbose=self.verbose)
         return self._adopt(Model(columns, interval, baseline, namer), ignored)
@@ -239,6 +249,11 @@ class FaultMonitor:
     def to_state(self) -> State:
         """Return the model as JSON values and arrays."""
         model = self._model
+        if not isinstance(self.classifier, str):
+            raise InputError(
+                f"A monitor with a {type(self.classifier).__name__} cannot be saved, because "
+                "model files hold data only. Use classifier='tree' or 'fuzzy'."
+            )
         return {
             "settings": self._settings,
             "columns": model.columns.names,
@@ -275,15 +290,6 @@ class FaultMonitor:
     def _settings(self) -> dict[str, Any]:
         names = ("false_alarm_rate", "classifier", "random_state")
         return {name: getattr(self, name) for name in names}
-
-    def _check_settings(self) -> None:
-        rate, classifier = self.false_alarm_rate, self.classifier
-        if not (isinstance(rate, Real) and 1e-9 <= float(rate) <= 0.5):
-            raise InputError(f"false_alarm_rate must be a share from 1e-9 to 0.5, not {rate!r}.")
-        if not (hasattr(classifier, "fit") or classifier in ("tree", "fuzzy")):
-            raise InputError(
-                f"classifier must be 'tree', 'fuzzy' or a scikit-learn one, not {classifier!r}."
-            )
 
 
 def _with_rows(table: Any) -> pd.DataFrame:

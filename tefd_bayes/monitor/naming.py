@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 
 from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.monitor import novelty, signature
+from tefd_bayes.monitor import signature
 from tefd_bayes.monitor.classifiers import (
     Classifier,
     FuzzyClassifier,
@@ -20,38 +19,38 @@ from tefd_bayes.monitor.classifiers import (
 )
 from tefd_bayes.monitor.examples import Case, draw_examples
 from tefd_bayes.monitor.history import Rows
+from tefd_bayes.monitor.novelty import Gallery, Likeness
 from tefd_bayes.monitor.results import NORMAL, UNKNOWN
 from tefd_bayes.monitor.storage import stored
 
 NORMAL_CODE, UNKNOWN_CODE = -1, 0  # a fault's code is 1 + its place in ``classes_``
-TUNE = dict(mature=64.0, memory=256.0, wp=0.25)
 
+_TREE_EXAMPLES, _FUZZY_EXAMPLES = 700, 300  # of a fault with one case
+_FUZZY_WORDS = 3  # the first in the glossary; the rest are ratios, which a covariance captures
+_AGE_POWER = 0.25  # of an example's weight: most flagged rows have old signatures
+_MATURE_ROWS = 64  # a younger signature says less, so its vote counts less
+_VOTE_MEMORY = 128
+_ESTABLISHED_ROWS = 256
 _VOTES, _NAMED_ROWS, _SHARES = range(3)
 
 
 class Namer:
-    """The faults that a monitor knows: a classifier, and patterns to tell when none of them fits."""
+    """The faults that a monitor knows: a classifier, and a likeness of each to check it against.
+
+    Attributes
+    ----------
+    classifier : Classifier or None
+    names : ndarray
+        The name for each code.
+    rules : list of str
+    edition : int
+        A number that changes whenever something is learned.
+    """
 
     def __init__(self, sensors: list[str]) -> None:
-        self.classifier: Classifier | None = None
         self._sensors = sensors
-        self._patterns: dict[str, np.ndarray] = {}
-
-    @cached_property
-    def names(self) -> np.ndarray:
-        """The name for each code."""
-        faults = self.classifier.estimator.classes_ if self.classifier else []
-        return np.array([UNKNOWN, *map(str, faults), NORMAL], dtype=object)
-
-    @cached_property
-    def rules(self) -> list[str]:
-        """The classifier's rules, by number."""
-        return self.classifier.rules() if self.classifier else []
-
-    @cached_property
-    def edition(self) -> int:
-        """A number that changes whenever something is learned."""
-        return zlib.crc32(b"".join(known.tobytes() for known in self._patterns.values()))
+        self._likenesses: dict[str, Likeness] = {}
+        self._adopt(None)
 
     def fit(
         self, cases: Mapping[str, list[Case]], kind: Any, rng: np.random.Generator, **settings: Any
@@ -61,59 +60,66 @@ class Namer:
             for name, own in cases.items():
                 self.learn(name, own, rng)
         elif cases:
-            drawn = [self._examples(name, own, rng) for name, own in cases.items()]
+            drawn = [self._examples(name, own, _TREE_EXAMPLES, rng) for name, own in cases.items()]
             features = pd.concat([table for table, _ in drawn], ignore_index=True)
             names = np.repeat(list(cases), [len(table) for table, _ in drawn])
             weights = np.concatenate([own / own.sum() for _, own in drawn])
             weights /= weights.mean()
             if isinstance(kind, str):
                 seed = int(rng.integers(2**31))
-                self.classifier = TreeClassifier.fit(
-                    features, names, weights, random_state=seed, **settings
+                self._adopt(
+                    TreeClassifier.fit(features, names, weights, random_state=seed, **settings)
                 )
             else:
-                self.classifier = OtherClassifier(kind, features, names, weights)
-            self._forget_derived()
+                self._adopt(OtherClassifier(kind, features, names, weights))
 
     def learn(self, name: str, cases: list[Case], rng: np.random.Generator) -> None:
         """Add a fault, or more cases of one, to the fuzzy rules."""
         classifier = self.classifier or FuzzyClassifier()
         assert isinstance(classifier, FuzzyClassifier)
-        features, _ = self._examples(name, cases, rng)
-        classifier.learn(features.iloc[rng.permutation(len(features))], name)
-        self.classifier = classifier
-        self._forget_derived()
+        features, _ = self._examples(name, cases, _FUZZY_EXAMPLES, rng)
+        classifier.learn(features.iloc[:, : _FUZZY_WORDS * len(self._sensors)], name)
+        self._adopt(classifier)
 
     def _examples(
-        self, name: str, cases: list[Case], rng: np.random.Generator
+        self, name: str, cases: list[Case], count: int, rng: np.random.Generator
     ) -> tuple[pd.DataFrame, np.ndarray]:
-        moments, ages = draw_examples(cases, rng)
-        known = novelty.patterns(moments)
-        self._patterns[name] = known[rng.permutation(len(known))[: novelty.MAX_PATTERNS]]
+        moments, ages, wanders = draw_examples(cases, count, rng)
+        self._likenesses[name] = Likeness.of(moments, wanders, self._likenesses.get(name))
         columns = signature.feature_names(self._sensors)
-        return pd.DataFrame(signature.features(moments), columns=columns), ages ** TUNE["wp"]
+        return pd.DataFrame(signature.features(moments), columns=columns), ages**_AGE_POWER
 
-    def _forget_derived(self) -> None:
-        for name in ("names", "rules", "edition"):
-            vars(self).pop(name, None)
+    def _adopt(self, classifier: Classifier | None) -> None:
+        faults = [str(name) for name in classifier.estimator.classes_] if classifier else []
+        self.classifier = classifier
+        self.names = np.array([UNKNOWN, *faults, NORMAL], dtype=object)
+        self.rules = classifier.rules() if classifier else []
+        likenesses = [self._likenesses[name] for name in faults]
+        self.edition = zlib.crc32(b"".join(one.patterns.tobytes() for one in likenesses))
+        self._gallery = Gallery(likenesses) if classifier else None
 
     def assess(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each signature's probabilities, rule, and whether it fits no known fault."""
-        assert self.classifier
+        assert self.classifier and self._gallery
         probabilities, rules = self.classifier.assess(signature.features(moments))
-        return probabilities, rules, novelty.is_novel(moments, moments)
+        return probabilities, rules, self._gallery.is_novel(moments, probabilities.argmax(axis=1))
 
     def to_state(self) -> State:
         """Return JSON values and arrays."""
-        classifier = self.classifier and self.classifier.to_state()
-        return {"classifier": classifier, "patterns": list(self._patterns.items())}
+        return {
+            "classifier": self.classifier and self.classifier.estimator.to_state(),
+            "likenesses": [(name, asdict(one)) for name, one in self._likenesses.items()],
+        }
 
     def restore(self, state: State, kind: str) -> Self:
         """Take over what `to_state` holds."""
+        width = len(self._sensors)
+        self._likenesses = {
+            name: Likeness.from_state(one, width) for name, one in state["likenesses"]
+        }
         if state["classifier"]:
-            wrapper = {"tree": TreeClassifier, "fuzzy": FuzzyClassifier}[kind]
-            self.classifier = wrapper.from_state(state["classifier"])
-        self._patterns = {name: stored(known, -1, -1) for name, known in state["patterns"]}
+            wrapper = TreeClassifier if kind == "tree" else FuzzyClassifier
+            self._adopt(wrapper.from_state(state["classifier"]))
         return self
 
 
@@ -148,7 +154,7 @@ class Ballot:
     def watch(self, rows: Rows) -> np.ndarray:
         """Add rows to the signature, without a vote; return its moments after each."""
         self.age += len(rows.times)
-        return signature.running_moments(self.sums, rows.levels, rows.residuals, rows.condition)
+        return signature.running_moments(self.sums, rows)
 
     def vote(self, namer: Namer, rows: Rows) -> np.ndarray:
         """Add flagged rows; return the code of the leading name after each."""
@@ -160,15 +166,7 @@ class Ballot:
                 self.tally, self.rule_votes = np.zeros((3, shape[0])), np.zeros(shape)
                 self.edition = namer.edition
             age = self.age - len(codes)
-            _count(
-                *namer.assess(moments),
-                age,
-                self.tally,
-                self.rule_votes,
-                codes,
-                TUNE["mature"],
-                TUNE["memory"],
-            )
+            _count(*namer.assess(moments), age, self.tally, self.rule_votes, codes)
         return codes
 
     def winner(self, namer: Namer) -> str:
@@ -208,24 +206,21 @@ def _count(
     tally: np.ndarray,
     rule_votes: np.ndarray,
     codes: np.ndarray,
-    mature: float,
-    memory: float,
 ) -> None:
     votes = tally[_VOTES]
     for row in range(len(codes)):
-        weight = min(age + row + 1, mature)  # a signature of few rows says little
-        leader, total = UNKNOWN_CODE, 0.0
-        for code in range(len(votes)):
-            if code == UNKNOWN_CODE:
-                vote = weight * is_novel[row]
-            else:
-                vote = weight * (not is_novel[row]) * probabilities[row, code - 1]
-            votes[code] += vote - votes[code] / memory
-            rule_votes[code, rules[row]] += vote
-            total += votes[code]
-            if votes[code] > votes[leader]:
-                leader = code
-        codes[row] = leader
-        tally[_NAMED_ROWS, leader] += 1
+        weight = min(age + row + 1, _MATURE_ROWS)
+        # A recognised fault that grows past all that training showed is still that fault.
+        is_established = age + row >= _ESTABLISHED_ROWS and votes.argmax() != UNKNOWN_CODE
+        if not (is_novel[row] and is_established):
+            for code in range(len(votes)):
+                if is_novel[row]:
+                    vote = 0.0 if code else float(weight)
+                else:
+                    vote = weight * probabilities[row, code - 1] if code else 0.0
+                votes[code] += vote - votes[code] / _VOTE_MEMORY
+                rule_votes[code, rules[row]] += vote
+        codes[row], total = votes.argmax(), votes.sum()
+        tally[_NAMED_ROWS, codes[row]] += 1
         for code in range(len(votes)):
             tally[_SHARES, code] += votes[code] / total

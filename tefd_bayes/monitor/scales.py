@@ -32,14 +32,14 @@ class Scales:
 
     Attributes
     ----------
-    calm_rows : ndarray
-        The rows since each sensor's last upset, which `Alarm.score` counts.
+    calm_rows : int
+        The rows since the last upset, which `Alarm.score` counts.
     """
 
     def __init__(self, energies: np.ndarray, n_levels: int) -> None:
         self._energies = energies
         self._recent = np.zeros((SLOW_ROWS - 1, energies.shape[1]))
-        self.calm_rows = np.full(energies.shape[1], 2.0**n_levels)
+        self.calm_rows = 2**n_levels
         self._bank = FilterBank(3 * energies.shape[1], "haar", n_levels)
 
     def channels(self, residuals: np.ndarray) -> np.ndarray:
@@ -59,7 +59,7 @@ class Scales:
         """Return a copy of what the next rows depend on."""
         return {
             "recent": self._recent.copy(),
-            "calm_rows": self.calm_rows.copy(),
+            "calm_rows": self.calm_rows,
             "bank": self._bank.to_state(),
         }
 
@@ -69,7 +69,7 @@ class Scales:
         if (bank.n_channels, bank.level) != (self._bank.n_channels, self._bank.level):
             raise ValueError("the filter bank does not fit the model")
         self._recent, self._bank = stored(state["recent"], *self._recent.shape), bank
-        self.calm_rows = stored(state["calm_rows"], *self.calm_rows.shape)
+        self.calm_rows = int(state["calm_rows"])
         return self
 
 

@@ -12,6 +12,7 @@ from tefd_bayes.monitor.storage import stored
 WORKING, FROZEN, MISSING = 0, 1, 2
 MIN_VALUES = 10
 MAX_PATIENCE = 256
+DRIFTING = 0.5  # the `Sensors.wander` from which a sensor's level is left free
 
 _N_BLOCKS = 10
 _LARGEST_LEVEL = 1e9  # standard deviations; squares and sums of this stay finite

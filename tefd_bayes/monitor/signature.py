@@ -3,6 +3,7 @@
 import numpy as np
 
 from tefd_bayes._shared.jit import kernel
+from tefd_bayes.monitor.history import Rows
 from tefd_bayes.monitor.sensors import FROZEN
 
 GLOSSARY = {
@@ -35,18 +36,16 @@ def new_sums(width: int) -> np.ndarray:
     return sums
 
 
-def running_moments(
-    sums: np.ndarray, levels: np.ndarray, residuals: np.ndarray, condition: np.ndarray
-) -> np.ndarray:
+def running_moments(sums: np.ndarray, rows: Rows) -> np.ndarray:
     """Add rows to `sums`; return the moments since the start, by row, kind and sensor."""
-    moments = np.empty((len(levels), FROZEN_SHARE + 1, levels.shape[1]))
-    _accumulate(levels, residuals, condition, sums, moments)
+    moments = np.empty((len(rows.times), FROZEN_SHARE + 1, sums.shape[1]))
+    _accumulate(rows.levels, rows.residuals, rows.condition, sums, moments)
     return moments
 
 
 def amplified(moments: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """Return the moments that each row would have if its fault were `gains` times as large."""
-    result, gains = moments.copy(), gains[:, None, None]
+    """Return the moments if each cell's departure from normal were `gains` times as large."""
+    result, gains = moments.copy(), gains[:, None]
     result[:, [MEAN, LEVEL]] *= gains
     squares = result[:, SQUARE : SLOW_SQUARE + 1]
     squares += (gains**2 - 1) * np.maximum(squares - 1, 0)

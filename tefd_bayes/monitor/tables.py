@@ -165,6 +165,11 @@ def row_labels(labels: Any, lengths: list[int]) -> list[np.ndarray]:
     return named
 
 
+def is_fault(labels: np.ndarray) -> np.ndarray:
+    """Return which of the names from `row_labels` are those of faults."""
+    return (labels != NORMAL) & (labels != NO_LABEL)
+
+
 def _tidy(label: Any) -> str:
     name = str(label).strip()
     return {NORMAL: NORMAL, UNKNOWN: NO_LABEL}.get(name.casefold(), name)

@@ -13,7 +13,7 @@ from tefd_bayes.monitor.detector import Baseline
 from tefd_bayes.monitor.examples import Case, find_cases
 from tefd_bayes.monitor.results import NORMAL
 from tefd_bayes.monitor.sensors import why_useless
-from tefd_bayes.monitor.tables import NO_LABEL, follows_gap
+from tefd_bayes.monitor.tables import follows_gap, is_fault
 
 MIN_NORMAL_ROWS = 20
 MAX_SENSORS = 2000
@@ -26,8 +26,7 @@ def normal_stretches(
 ) -> list[np.ndarray]:
     """Return a run's unbroken stretches of normal rows, less the recovery from each fault."""
     is_normal = labels == NORMAL
-    is_fault = ~is_normal & (labels != NO_LABEL)
-    edges = np.flatnonzero(np.diff(np.r_[False, is_fault, False]))
+    edges = np.flatnonzero(np.diff(np.r_[False, is_fault(labels), False]))
     starts, ends = edges[::2], edges[1::2]
     for start, end, following in zip(starts, ends, [*starts[1:], len(labels)], strict=False):
         # A plant takes about as long to settle as it was disturbed.
@@ -85,17 +84,15 @@ def check_size(tables: list[pd.DataFrame]) -> None:
 def gather_cases(
     baseline: Baseline,
     runs: list[tuple[np.ndarray, np.ndarray]],
-    watched: np.ndarray,
     n_jobs: int | None,
     verbose: bool,
 ) -> dict[str, list[Case]]:
     """Return the cases of each fault in labelled runs."""
-    faulty = [run for run in runs if set(run[1]) - {NORMAL, NO_LABEL}]
     found = Parallel(n_jobs, prefer="threads", return_as="generator")(
-        delayed(find_cases)(baseline, values[:, watched], labels) for values, labels in faulty
+        delayed(find_cases)(baseline, *run) for run in runs
     )
     cases = defaultdict(list)
-    for of_run in progress_bar(found, show=verbose, label="Following faults", total=len(faulty)):
+    for of_run in progress_bar(found, show=verbose, label="Following faults", total=len(runs)):
         for name, case in of_run:
             cases[name].append(case)
     return dict(sorted(cases.items()))
