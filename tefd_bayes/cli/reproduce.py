@@ -22,14 +22,15 @@ def reproduce() -> None:
 
 def _shared_options(command: Callable[..., Any]) -> Callable[..., Any]:
     folder = click.Path(file_okay=False, path_type=Path)
-    for option in [
+    shared: list[Callable[..., Any]] = [
         scheduler_option,
         options.as_json,
         click.option("-o", "--output", type=folder, help="Write the tables and figures here."),
         click.option("--jobs", type=click.IntRange(1), help="Cores to use.  [default: all]"),
         click.option("--seed", type=click.IntRange(0, 2**31), default=0, show_default=True),
         click.option("--repeats", type=click.IntRange(1), default=5, show_default=True),
-    ]:
+    ]
+    for option in shared:
         command = option(command)
     return command
 

@@ -166,7 +166,7 @@ def split_runs(runs: Iterable[Run], training: Callable[[pd.Index], np.ndarray]) 
     runs : list of Run
     training : callable
         Takes a run's index, and marks the rows to train on, which must be consecutive. The rows
-        after them are the test; those before them are left out.
+        after them are the test; those before them are left out. A run with none is all test.
 
     Examples
     --------

@@ -58,7 +58,7 @@ class SigmaChart(_Baseline):
     """Flag a row where any sensor is over three standard deviations from its normal mean."""
 
     def _judge(self, rows: np.ndarray) -> np.ndarray:
-        return (abs(rows) > 3).any(axis=1)
+        return abs(rows).max(axis=1) > 3
 
 
 class PCAChart(_Baseline):
@@ -86,7 +86,7 @@ class PCAChart(_Baseline):
         return np.column_stack([(components**2).sum(axis=1), (residuals**2).sum(axis=1)])
 
     def _judge(self, rows: np.ndarray) -> np.ndarray:
-        return (self._statistics(rows) > self._limits).any(axis=1)
+        return (self._statistics(rows) - self._limits).max(axis=1) > 0
 
 
 class _RowClassifier(_Baseline):

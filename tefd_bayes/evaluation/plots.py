@@ -1,6 +1,6 @@
 """Figures of scores."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,7 @@ def plot_confusion(confusion: pd.DataFrame) -> "Figure":
         share = shares[row, column]
         colour = "white" if share > 55 else "black"
         axes.text(column, row, f"{share:.0f}", ha="center", va="center", c=colour, size=21 * side)
-    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(range(len(verdicts)), verdicts, parse_math=False, **slanted)
     axes.set_yticks(range(len(truths)), truths, parse_math=False)
     axes.set(xlabel="verdict", ylabel="truth", title="% of each class's rows")
@@ -55,7 +55,7 @@ def plot_bars(panels: dict[str, pd.DataFrame], title: str) -> "Figure":
         axes.set_xticks(range(len(table)), table.index, rotation=30, ha="right")
         axes.set(ylabel=f"{name} (%)", ylim=(0, 100))
         axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    figure.legend(*all_axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=5)
     figure.suptitle(title)
     return figure
 

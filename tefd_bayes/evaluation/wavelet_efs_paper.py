@@ -144,8 +144,10 @@ def reproduce_wavelet_efs(
     panels = {name: panel.loc[_METHODS + further] for name, panel in panels.items()}
     wavelets = pd.concat([TABLE_5["harmonic mean"][faults].rename("paper's db4"), by_fault], axis=1)
     figures = {
-        "figure3": plot_bars(panels, "The wavelet paper's Figure 3"),
-        "figure4": plot_bars({"harmonic mean": wavelets[:-1]}, "The wavelet paper's Figure 4"),
+        "figure3": plot_bars(panels, "Preprocessors, after the paper's Figure 3"),
+        "figure4": plot_bars(
+            {"harmonic mean": wavelets[:-1]}, "Faults, after the paper's Figure 4"
+        ),
     }
     return Reproduction("wavelet-efs", notes, tables, figures)
 
