@@ -11,6 +11,7 @@ from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.progress import progress_bar
 from tefd_bayes.io import reading_info
 from tefd_bayes.monitor import FaultMonitor
+from tefd_bayes.monitor.tables import as_table
 from tefd_bayes.report.context import Context, stretches, with_offsets
 from tefd_bayes.report.findings import DiagnosedRun
 from tefd_bayes.report.report import Report
@@ -65,7 +66,7 @@ def build_report(
     if isinstance(data, Mapping):
         runs = {str(name): _as_chunks(run) for name, run in data.items()}
     else:
-        runs = {"": _as_chunks(pd.DataFrame(data))}
+        runs = {"": _as_chunks(as_table(data))}
     if not runs:
         raise InputError("There is no run to diagnose.")
     if (monitor is None) == (not context.normal):
@@ -93,7 +94,7 @@ def _several(items: str | Sequence[str]) -> tuple[str, ...]:
 
 def _as_chunks(run: pd.DataFrame | Chunks) -> Chunks:
     if isinstance(run, pd.DataFrame | np.ndarray):
-        return [pd.DataFrame(run)]
+        return [as_table(run)]
     if isinstance(run, Iterator):
         raise InputError("A report reads its chunks more than once: give a list, not an iterator.")
     return run

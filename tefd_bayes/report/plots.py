@@ -22,6 +22,7 @@ TREND, PROCESS, INSTRUMENT, HEALTHY = "#24578a", "#c8452d", "#b07d0a", "#2f855a"
 
 _WIDTH = 9.0  # inches
 _POINTS = 700  # more cannot be seen, and would only make the page heavy
+_DENSE_ROWS = 20 * _POINTS
 _TRENDS = 4
 _SHORTEST_EXCERPT, _LONGEST_EXCERPT = 30, 2000
 
@@ -58,7 +59,11 @@ def plot_timeline(
     scores = np.concatenate([np.where(r.excluded, np.nan, r.diagnosis.scores) for r in runs])
     edges = np.unique(np.linspace(0, n_rows, _POINTS + 1).astype(int))
     peaks = np.fmax.reduceat(scores, edges[:-1]).clip(0.2, 1e4)
-    axes.plot((edges[:-1] + edges[1:] - 1) / 2, peaks, color=INK, linewidth=0.7)
+    middles, is_dense = (edges[:-1] + edges[1:] - 1) / 2, n_rows > _DENSE_ROWS
+    axes.plot(middles, peaks, color=INK, linewidth=0.7)
+    if is_dense:  # the peaks alone would look like one long alarm
+        lows = np.fmin.reduceat(scores, edges[:-1]).clip(0.2, 1e4)
+        axes.fill_between(middles, lows, peaks, color=INK, alpha=0.12, linewidth=0)
     axes.axhline(1, color=PROCESS, linewidth=0.8, linestyle=(0, (4, 3)))
     top = np.fmax.reduce(peaks, initial=2) * 1.3
     axes.set(yscale="log", xlim=(-0.5, n_rows - 0.5), ylim=(0.19, top))
@@ -75,7 +80,7 @@ def plot_timeline(
     shade(np.concatenate([run.known_good for run in runs]), HEALTHY, 0.11)
     shade(np.concatenate([run.excluded for run in runs]), MUTED, 0.2)
     marks = {"process": np.zeros(n_rows, bool), "instrument": np.zeros(n_rows, bool)}
-    for finding in findings:
+    for finding in (found for found in findings if not (is_dense and found.is_slight)):
         event, start = finding.event, start_of[finding.run]
         marks[event.kind][start + min(event.onset, event.alarm) : start + event.end + 1] = True
     shade(marks["process"], PROCESS, 0.2)
@@ -198,7 +203,8 @@ def _round_times(first: float, last: float, most: int) -> np.ndarray:
         if last - first < step * most:
             return np.arange(np.ceil(first / step - 1e-6), last / step + 1e-6) * step
     months = pd.date_range(*dates.num2date([first, last]), freq="MS", normalize=True)
-    months = dates.date2num(months[:: len(months) // most + 1])
+    every = next(n for n in (1, 2, 3, 6, 12, 24, 60, 120, 1200, 12000) if len(months) <= n * most)
+    months = dates.date2num(months[(12 * months.year + months.month - 1) % every == 0])
     return months[months >= first]
 
 

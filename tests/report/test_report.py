@@ -130,6 +130,16 @@ def test_trends_show_the_right_rows_whatever_the_chunks():
         assert label.get_text().startswith(f"{table.index[round(tick)]:%H:%M}")
 
 
+def test_a_table_brings_its_name_and_units_from_its_file():
+    table = plant()
+    table.iloc[700:, 0] -= 9
+    header, rows = table.rename_axis("time").to_csv().split("\n", 1)
+    Path("export.csv").write_text(f"{header}\n,m3/h,%,kW,bar\n{rows}")
+    report = report_on(tb.read_table("export.csv"))
+    assert report.title == "export.csv"
+    assert re.search(r"flow fell from \S+ to \S+ m3/h", report.summary[1])
+
+
 def test_a_frozen_instrument_is_told_from_the_process():
     table = plant()
     table.iloc[700:, 3] = table.iloc[700, 3]
