@@ -17,7 +17,7 @@ def as_floats(data: Any, name: str) -> np.ndarray:
         if getattr(dtype, "kind", "f") in "cmM":
             raise TypeError("dates, durations and complex numbers are not readings")
         if isinstance(data, np.ma.MaskedArray):
-            return np.array(data.astype(float).filled(np.nan), order="C")
+            data = np.ma.filled(data.astype(float), np.nan)
         if hasattr(data, "isna"):
             data = data.to_numpy(dtype=float, na_value=np.nan)
         return np.array(data, dtype=float, order="C")

@@ -27,7 +27,7 @@ class IndependenceMetropolis(BlockedStep):
     """
 
     name = "independence_metropolis"
-    stats_dtypes_shapes: ClassVar = {"accepted": (np.float64, [])}
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"accepted": (np.float64, [])}
 
     def __init__(
         self,

@@ -114,7 +114,8 @@ def regression_model(cleaned: Cleaned) -> Any:
             gain * pt.switch(ramp | (duration > 1), ramped, after - rho * (m < places)),
         )
 
-        residual, basis = gain * (values - rho * np.roll(values, 1)), []
+        residual = gain * (values - rho * np.roll(values, 1))
+        basis: list[Any] = []
         for k, column in enumerate(columns):  # Zellner's prior is spherical on an orthonormal basis
             free = column - sum((unit * column).sum() * unit for unit in basis)
             energy = (free**2).sum()

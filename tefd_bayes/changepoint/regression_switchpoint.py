@@ -116,7 +116,7 @@ class RegressionSwitchpoint:
     def propose(self, rng: np.random.Generator) -> Point:
         """Propose a hypothesis, then parameters from its conjugate posterior."""
         chances, running_total = self._proposal
-        form, correlation, m = np.unravel_index(pick(running_total, rng), chances.shape)
+        form, correlation, m = map(int, np.unravel_index(pick(running_total, rng), chances.shape))
         variances, coefficients = self._conditional(form, correlation, m + 1).draw(1, rng)
         point = dict(zip(_HYPOTHESIS, map(np.array, (form, correlation, m + 1)), strict=True))
         return point | {"variances_log__": np.log(variances[0]), "coefficients": coefficients[0]}
