@@ -85,9 +85,9 @@ class Block(NamedTuple):
 
     def part(self, rows: slice) -> "Block":
         """Return some of the rows."""
-        return (
-            self if len(self.flags) == 1 else self._make([*(a[rows] for a in self[:-1]), self[-1]])
-        )
+        if len(self.flags) == 1:
+            return self
+        return Block._make([*(array[rows] for array in self[:-1]), self.troubled])
 
     def trigger(self, row: int) -> tuple[int, int]:
         """Return the window and the sensor of the statistic that gave a row its score."""

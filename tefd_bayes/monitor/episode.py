@@ -12,7 +12,7 @@ from tefd_bayes.monitor.naming import Ballot
 from tefd_bayes.monitor.storage import stored
 
 ROWS_BEFORE, ROWS_AFTER = 320, 64  # around the alarm, kept to find the onset
-EVIDENCE, COUNT, LEVEL_SUM, LEVEL_SQUARES = range(4)
+_EVIDENCE, _COUNT, _LEVEL_SUM, _LEVEL_SQUARES = range(4)
 
 
 @dataclass(eq=False)
@@ -62,6 +62,18 @@ class Episode:
         self.n_flagged += len(evidence)
         self.peak = max(self.peak, _add_up(rows.levels, evidence, self.totals))
 
+    @property
+    def mean_evidence(self) -> np.ndarray:
+        """Each sensor's mean score in the flagged rows."""
+        return self.totals[_EVIDENCE] / self.n_flagged
+
+    @property
+    def level_and_spread(self) -> np.ndarray:
+        """Each sensor's standardised mean and spread in the flagged rows; NaN without values."""
+        count = np.where(self.totals[_COUNT] > 0, self.totals[_COUNT], np.nan)
+        level, squares = self.totals[[_LEVEL_SUM, _LEVEL_SQUARES]] / count
+        return np.array([level, np.sqrt(np.maximum(squares - level**2, 0))])
+
     def to_state(self) -> State:
         """Return JSON values and copies of the arrays."""
         return vars(self) | {
@@ -74,7 +86,7 @@ class Episode:
     @classmethod
     def from_state(cls, state: State, width: int) -> Self:
         """Rebuild from `to_state`."""
-        arrays = {
+        arrays: State = {
             "stuck": stored(state["stuck"], width, dtype=np.int8),
             "totals": stored(state["totals"], 4, width),
             "ballot": Ballot.from_state(state["ballot"], width),
@@ -89,9 +101,9 @@ def _add_up(levels: np.ndarray, evidence: np.ndarray, totals: np.ndarray) -> flo
     for row in range(len(levels)):
         for j in range(levels.shape[1]):
             peak = max(peak, evidence[row, j])
-            totals[EVIDENCE, j] += evidence[row, j]
+            totals[_EVIDENCE, j] += evidence[row, j]
             if levels[row, j] == levels[row, j]:
-                totals[COUNT, j] += 1
-                totals[LEVEL_SUM, j] += levels[row, j]
-                totals[LEVEL_SQUARES, j] += levels[row, j] ** 2
+                totals[_COUNT, j] += 1
+                totals[_LEVEL_SUM, j] += levels[row, j]
+                totals[_LEVEL_SQUARES, j] += levels[row, j] ** 2
     return peak

@@ -50,7 +50,7 @@ def find_cases(
     """Return each labelled stretch of a run, with its name."""
     edges = np.flatnonzero(np.r_[True, labels[1:] != labels[:-1], True])
     cases = []
-    for start, stop in pairwise(edges):
+    for start, stop in pairwise(edges.tolist()):
         if labels[start] not in (NORMAL, NO_LABEL):
             lead = min(start, 2 ** len(baseline.alarm.gains))
             cases.append((labels[start], _case(baseline, values[start - lead : stop], lead)))

@@ -72,7 +72,7 @@ def fit_normal_model(
     # Filled-in cells carry what the whole baseline knows, so each fold needs its own filling.
     refills = _REFILLS if np.mean([fold.gaps for fold in folds]) > _NOTABLE_GAPS else 0
     noise = _held_out_noise(moments, range(len(folds)), drifting, ridge)
-    residuals = []
+    residuals: list[np.ndarray] = []
     for fold, own in zip(folds, moments, strict=True):
         gaussian = _gaussian(total - own, drifting, ridge)
         for _ in range(refills):

@@ -43,8 +43,8 @@ class Sensors:
     @classmethod
     def fit(cls, values: np.ndarray) -> Self:
         """Describe the columns of normal data, none of them constant."""
-        facts = np.array([_describe(np.ascontiguousarray(column)) for column in values.T]).T
-        return cls(*facts[:3].copy(), facts[3:].copy())
+        facts = np.array([_describe(np.ascontiguousarray(column)) for column in values.T]).T.copy()
+        return cls(facts[0], facts[1], facts[2], facts[3:])
 
     @classmethod
     def from_state(cls, state: State) -> Self:

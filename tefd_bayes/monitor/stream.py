@@ -100,7 +100,8 @@ class Stream:
         the end of each call. ``notices=False`` saves the work of describing events.
         """
         table = as_table(table)
-        codes, scores, news = np.empty(len(table), int), np.empty(len(table)), []
+        codes, scores = np.empty(len(table), int), np.empty(len(table))
+        news: list[tuple[Any, int, int]] = []
         described: dict[int, Event] = {}
         for rows, values, times in self._pieces(table):
             codes[rows], scores[rows] = self._advance(values, times)

@@ -125,7 +125,7 @@ class Tracker:
         is_new = condition == MISSING if alarmed else condition > 0
         for episode in self._instruments:
             is_new &= episode.stuck == 0
-        for sensor in np.flatnonzero(is_new):
+        for sensor in np.flatnonzero(is_new).tolist():
             since = self._stuck_since(sensor, span.start)
             self._instrument_event(since, span.start, alarmed).stuck[sensor] = condition[sensor]
         for episode in self._instruments:

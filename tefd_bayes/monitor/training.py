@@ -18,7 +18,7 @@ from tefd_bayes.monitor.tables import follows_gap, is_fault
 MIN_NORMAL_ROWS = 20
 MAX_SENSORS = 2000
 
-_SHORT_STRETCH = 64
+_SHORT_STRETCH, _LEAST_STRETCH = 64, 4
 
 
 def normal_stretches(
@@ -45,9 +45,9 @@ def useful_stretches(stretches: list[np.ndarray]) -> list[np.ndarray]:
         raise InputError(
             f"There are no normal rows to learn from. Give some the label {NORMAL!r}, and values."
         )
-    shortest = max(
-        min(_SHORT_STRETCH, int(np.median(np.repeat(*[list(map(len, stretches))] * 2))) // 2), 4
-    )
+    lengths = [len(rows) for rows in stretches]
+    typical = np.median(np.repeat(lengths, lengths))  # the stretch that a row is likely to be in
+    shortest = max(min(_SHORT_STRETCH, typical / 2), _LEAST_STRETCH)
     kept = [rows for rows in stretches if len(rows) >= shortest]
     if sum(map(len, kept)) < MIN_NORMAL_ROWS:
         raise InputError(

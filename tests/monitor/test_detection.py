@@ -1,0 +1,163 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tefd_bayes import FaultMonitor
+
+
+def flagged(monitor, table):
+    return monitor.predict(table) != "normal"
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.1])
+def test_false_alarms_keep_to_the_stated_rate(plant, rate):
+    unseen = plant(20_000, 99)
+    shares = [
+        flagged(FaultMonitor(rate).fit(plant(3000, seed)), unseen).mean() for seed in range(3)
+    ]
+    assert rate / 10 < np.mean(shares) < 1.2 * rate
+
+
+@pytest.mark.parametrize(
+    ("fault", "sensor", "change"),
+    [
+        ("leak", "level", "down"),
+        ("fouling", "temperature", "up"),
+        ("chatter", "pressure", "noisier"),
+    ],
+)
+def test_one_fault_is_one_event_with_its_onset_and_sensor(plant, detector, fault, sensor, change):
+    run = plant(600, 5, fault, stop=300)
+    (event,) = detector.diagnose(run).events
+    assert event.onset_low <= 150 <= event.onset_high <= event.alarm <= 154
+    assert 299 <= event.end < 340 and not event.ongoing
+    assert (event.kind, event.fault, event.rule) == ("process", "unknown", "")
+    assert (event.sensors[0], event.changes[0].change) == (sensor, change)
+    assert sensor in event.first_movers
+    assert event.changes[0].after == pytest.approx(
+        run[sensor].iloc[event.alarm : event.end + 1].mean()
+    )
+    assert event.times["onset"] == run.index[event.onset] == detector.events(run)["onset_time"][0]
+    assert event.onset_pmf.sum() == pytest.approx(1)
+
+
+def test_the_credible_set_holds_the_true_onset(plant, detector):
+    hits = []
+    for seed in range(40):
+        run = plant(260, 100 + seed)
+        run.iloc[150:, 5] += 3.5
+        event = detector.diagnose(run).events[-1]
+        hits.append(event.onset_low <= 150 <= event.onset_high)
+    assert np.mean(hits) >= 0.8
+
+
+def test_a_broken_relation_is_seen_though_each_sensor_stays_in_range(plant, detector):
+    run = plant(300, 6)
+    run.iloc[150:, 1] += 0.3 * run["valve"].std()
+    assert flagged(detector, run)[151:].all()
+
+
+def test_a_lasting_fault_never_becomes_normal(plant, detector):
+    assert flagged(detector, plant(20_000, 7, "leak"))[155:].all()
+
+
+def test_a_large_fault_takes_over_from_a_faint_one(plant, detector):
+    run = plant(700, 8)
+    run.iloc[100:, 5] += 1.5
+    run.iloc[500:, 2] += 60
+    *faint, large = detector.diagnose(run).events
+    assert faint[-1].sensors[0] == "ambient"
+    assert (large.onset, large.sensors[0]) == (500, "level")
+
+
+@pytest.mark.parametrize(
+    "convert", [lambda x: 1e6 * x, lambda x: x + 1e9, np.negative, lambda x: x * 1e-200]
+)
+def test_units_do_not_matter(plant, detector, convert):
+    run = plant(400, 9, "leak")
+    other = FaultMonitor().fit(convert(plant(1200, 0)))
+    np.testing.assert_array_equal(other.predict(convert(run)), detector.predict(run))
+    columns = ["alarm", "onset", "onset_low", "onset_high", "sensors"]
+    pd.testing.assert_frame_equal(
+        other.events(convert(run))[columns], detector.events(run)[columns]
+    )
+
+
+@pytest.mark.parametrize("holes_in_training", [False, True])
+def test_missing_values_cost_little(plant, holes_in_training):
+    rng = np.random.default_rng(0)
+
+    def holed(table):
+        return table.mask(rng.random(table.shape) < 0.1)
+
+    monitor = FaultMonitor().fit(holed(plant(1500, 0)) if holes_in_training else plant(1500, 0))
+    assert flagged(monitor, holed(plant(5000, 10))).mean() < 0.02
+    assert flagged(monitor, holed(plant(400, 11, "leak")))[155:].all()
+
+
+def test_constant_empty_and_duplicate_sensors_are_ordinary(plant):
+    def cluttered(table):
+        return pd.concat([table.assign(off=0.0, empty=np.nan), table[["feed"]]], axis=1)
+
+    monitor = FaultMonitor().fit(cluttered(plant(1200, 0)))
+    assert list(monitor.ignored_) == ["off", "empty"]
+    flags = flagged(monitor, cluttered(plant(400, 12, "leak")))
+    assert not flags[:150].any() and flags[155:].all()
+
+
+def test_more_sensors_than_rows():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(300, 5)) @ rng.normal(size=(5, 120)) + rng.normal(size=(300, 120))
+    rows[200:, 7] += 15
+    monitor = FaultMonitor().fit(rows[:80])
+    assert flagged(monitor, rows[80:200]).mean() < 0.05
+    assert monitor.diagnose(rows[80:]).events[-1].sensors[0] == "x8"
+
+
+def test_a_drifting_sensor_is_judged_by_its_changes(plant):
+    run = plant(1200, 13)
+    run["ambient"] += 0.02 * np.arange(1200)
+    monitor = FaultMonitor().fit(run[:600])
+    assert monitor.summary()["drifting_sensors"] == ["ambient"]
+    assert flagged(monitor, run[600:]).mean() < 0.02
+    run.iloc[900:, 5] += 15
+    assert flagged(monitor, run[600:])[300]
+
+
+def test_a_jump_in_time_is_no_alarm():
+    slow = np.cumsum(np.random.default_rng(0).normal(size=4000))
+    slow = pd.Series(slow).sub(pd.Series(slow).ewm(span=100).mean()).to_numpy()
+    run = pd.DataFrame({"slow": slow}, pd.date_range("2026", periods=4000, freq="min"))
+    monitor = FaultMonitor().fit(run[:3000])
+    low, high = 3000 + slow[3000:3500].argmin(), 3500 + slow[3500:].argmax()
+    joined = pd.concat([run[low - 9 : low + 1], run[high : high + 9]])
+    assert flagged(monitor, joined.to_numpy())[10]
+    assert not flagged(monitor, joined).any()
+
+
+@pytest.mark.parametrize(
+    ("value", "change", "onset"),
+    [(None, "frozen", 99), (-9999, "frozen", 100), (np.nan, "missing", 100)],
+)
+def test_a_failed_instrument_is_told_apart_and_blinds_nothing(
+    plant, detector, value, change, onset
+):
+    run = plant(700, 14, "leak", onset=400, stop=500)
+    run.iloc[100:, 0] = run.iloc[99, 0] if value is None else value
+    instrument, process = detector.diagnose(run).events
+    assert (instrument.kind, instrument.sensors, instrument.onset) == (
+        "instrument",
+        ["feed"],
+        onset,
+    )
+    assert instrument.changes[0].change == change and instrument.ongoing
+    assert (process.kind, process.sensors[0], process.ongoing) == ("process", "level", False)
+    assert abs(process.onset - 400) <= 1
+    assert flagged(detector, run)[200:400].mean() == (change == "frozen")
+
+
+def test_a_stalled_historian_is_one_event(plant, detector):
+    run = plant(400, 15)
+    run.iloc[100:200] = run.iloc[99]
+    (event,) = [event for event in detector.diagnose(run).events if event.alarm < 200]
+    assert (event.kind, len(event.sensors), event.end) == ("instrument", 6, 199)

@@ -1,0 +1,76 @@
+import random
+
+import numpy as np
+import pytest
+from sklearn.svm import LinearSVC
+
+import tefd_bayes as tb
+
+
+def recall(monitor, run, name):
+    return np.mean(monitor.predict(run)[150:] == name)
+
+
+@pytest.mark.parametrize("classifier", ["tree", "fuzzy", LinearSVC()], ids=str)
+def test_known_faults_are_named_and_a_new_one_is_unknown(plant, fit_with, classifier):
+    monitor = fit_with(["leak", "fouling"], classifier=classifier)
+    assert monitor.faults_ == ["fouling", "leak"] == list(monitor.classifier_.classes_)
+    for name, expected in [("leak", "leak"), ("fouling", "fouling"), ("chatter", "unknown")]:
+        assert recall(monitor, plant(400, 20, name), expected) > 0.95
+    event = monitor.diagnose(plant(400, 21, "leak")).events[-1]
+    assert event.confidence > 0.8 and event.rule in monitor.rules() and event.rule.endswith("leak")
+
+
+@pytest.mark.parametrize("classifier", ["tree", "fuzzy", LinearSVC()], ids=str)
+def test_a_single_known_fault_does_not_lend_its_name_to_others(plant, fit_with, classifier):
+    monitor = fit_with(["leak"], classifier=classifier)
+    assert recall(monitor, plant(400, 22, "leak"), "leak") > 0.95
+    assert recall(monitor, plant(400, 22, "fouling"), "unknown") > 0.95
+
+
+def test_rules_use_only_words_of_the_glossary(tree):
+    assert tree.glossary()
+    for rule in tree.rules():
+        assert any(f" {word} " in rule for word in tree.glossary())
+
+
+def test_learning_adds_a_fault_and_keeps_the_others(plant, fit_with):
+    monitor = fit_with(["leak"], classifier="fuzzy")
+    monitor.learn(plant(500, 30, "chatter", stop=350), "chatter").save("model.tefd")
+    monitor = tb.load("model.tefd").learn(plant(400, 31, "fouling")[150:], "a fouling")
+    for fault, name in [("leak", "leak"), ("chatter", "chatter"), ("fouling", "a fouling")]:
+        assert recall(monitor, plant(400, 32, fault), name) > 0.9
+
+
+def test_an_open_event_takes_the_name_that_it_is_given(plant):
+    monitor, run = tb.FaultMonitor(classifier="fuzzy").fit(plant(1200, 0)), plant(400, 33, "leak")
+    stream = monitor.stream()
+    assert stream.push(run[:350]).faults[-1] == "unknown"
+    monitor.learn(run[:350], "leak")
+    reading = stream.push(run[350:])
+    assert set(reading.faults) == {"leak"}
+    assert [(notice.what, notice.event.fault) for notice in reading.notices] == [
+        ("renamed", "leak")
+    ]
+
+
+def test_labels_teach_that_a_fading_tail_is_recovery(plant):
+    def with_tail(seed):
+        run = plant(1500, seed)
+        run.iloc[300:, 5] += 200 * np.r_[np.ones(300), np.exp(-np.arange(900) / 120)]
+        return run
+
+    labels = np.repeat(["normal", "hot", "normal"], [300, 300, 900])
+    taught = tb.FaultMonitor().fit([plant(1200, 0), with_tail(1)], ["normal", labels])
+    untaught = tb.FaultMonitor().fit(plant(1200, 0))
+    assert set(taught.predict(with_tail(2))[305:600]) == {"hot"}
+    assert (
+        taught.events(with_tail(2))["end"][0] < 800 < 1000 < untaught.events(with_tail(2))["end"][0]
+    )
+
+
+def test_a_seed_fixes_the_model_and_leaves_global_generators_alone(fit_with, tree):
+    before = random.getstate(), np.random.get_state()[1].copy()  # noqa: NPY002
+    again = fit_with(["leak", "fouling"], n_jobs=2)
+    np.testing.assert_equal(again.to_state(), tree.to_state())
+    np.testing.assert_equal((random.getstate(), np.random.get_state()[1]), before)  # noqa: NPY002
