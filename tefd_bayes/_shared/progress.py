@@ -1,5 +1,6 @@
 """Progress bars, on standard error."""
 
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,4 +11,5 @@ def progress_bar(
     """Return a tqdm bar that appears only once the work has taken a second."""
     from tqdm import tqdm
 
-    return tqdm(items, desc=label, total=total, disable=not show, delay=1, leave=False)
+    every = 0.1 if sys.stderr.isatty() else 10  # seconds; a log file keeps every redraw
+    return tqdm(items, label, total, leave=False, mininterval=every, disable=not show, delay=1)

@@ -46,7 +46,9 @@ def _number(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
-def describe_path(tree: Tree, steps: Sequence[tuple[int, bool]], names: Sequence[str]) -> str:
+def describe_path(
+    tree: Tree, steps: Sequence[tuple[int, bool]], names: Sequence[str], conjunction: str = "and"
+) -> str:
     """Return what the (node, goes left) steps ask, with one condition for each column."""
     conditions: dict[int, Condition] = {}
     for node, left in steps:
@@ -57,7 +59,7 @@ def describe_path(tree: Tree, steps: Sequence[tuple[int, bool]], names: Sequence
             condition.low = max(condition.low, tree.threshold[node])
         condition.or_missing &= bool(tree.nan_left[node] == left)
     parts = [c.describe(names[column], tree.has_nan[column]) for column, c in conditions.items()]
-    return " and ".join(parts) or "always"
+    return f" {conjunction} ".join(parts) or "always"
 
 
 def describe_leaf(tree: Tree, leaf: int, classes: Sequence[Any] | np.ndarray) -> str:

@@ -11,11 +11,11 @@ from tefd_bayes._shared.jit import kernel
 from tefd_bayes.monitor.scales import Scales
 from tefd_bayes.monitor.storage import stored
 
-SHORT_LEVELS = 4  # windows of up to 16 rows
+_SHORT_LEVELS = 4  # windows of up to 16 rows
 
 _CHUNK_CELLS = 2**14
 _AGREEMENT_SLACK = 1.5  # standard errors
-_UPSET = 1.5  # a short window's score
+_UPSET = 1.5  # a short window's score, or half a single cell's
 _CALM_ROWS = 3  # under the release, to end an alarm
 _PEAK_DECAY = 0.95
 _TYPICAL_MEMORY, _FADED_MEMORY = 512, 4096  # rows
@@ -122,8 +122,8 @@ def _weigh(
     n_rows, n_levels, n_channels, width = statistics.shape
     strongest = np.empty(width)
     for row in range(n_rows):
-        for level in range(n_levels - 1, SHORT_LEVELS - 1, -1):
-            is_clear = calm_rows >= (2 << level) - (1 << SHORT_LEVELS)
+        for level in range(n_levels - 1, _SHORT_LEVELS - 1, -1):
+            is_clear = calm_rows >= 2 << level
             for channel in range(n_channels):
                 line, quarter = statistics[row, level, channel], statistics[row, level - 2, channel]
                 for j in range(width):
@@ -138,10 +138,11 @@ def _weigh(
                 for j in range(width):
                     line[j] = abs(line[j]) * weight
                     strongest[j] = max(strongest[j], line[j])
-            if level == SHORT_LEVELS - 1:
+            if level == _SHORT_LEVELS - 1:
                 calm_rows += 1
                 for j in range(width):
-                    calm_rows = 0 if strongest[j] > _UPSET else calm_rows
+                    is_upset = max(strongest[j], evidence[row, j] / 2) > _UPSET
+                    calm_rows = 0 if is_upset else calm_rows
         score = 0.0
         for j in range(width):
             evidence[row, j] = max(evidence[row, j], strongest[j])

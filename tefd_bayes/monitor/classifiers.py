@@ -53,6 +53,8 @@ class TreeClassifier:
         tree = GPTreeClassifier(
             MAX_LEAVES, n_generations=_GENERATIONS, leaf_penalty=penalty, **settings
         ).fit(np.arcsinh(features), names, sample_weight=weights)
+        if tree.stop_reason_ == "interrupt":  # a half-evolved tree must not pass for a model
+            raise KeyboardInterrupt
         tree.tree_ = in_own_units(tree.tree_)
         tree.front_trees_ = [in_own_units(other) for other in tree.front_trees_]
         return cls(tree.set_params(n_jobs=None, verbose=False))
@@ -73,7 +75,7 @@ class TreeClassifier:
         """Return a rule for each leaf."""
         tree = self.estimator
         return [
-            f"IF {tree.leaf_rule(leaf)} THEN {tree.classes_[label]}"
+            f"IF {tree.leaf_rule(leaf, conjunction='AND')} THEN {tree.classes_[label]}"
             for leaf, label in enumerate(tree.tree_.label)
         ]
 

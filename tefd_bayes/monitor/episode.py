@@ -12,6 +12,11 @@ from tefd_bayes.monitor.naming import Ballot
 from tefd_bayes.monitor.storage import stored
 
 ROWS_BEFORE, ROWS_AFTER = 320, 64  # around the alarm, kept to find the onset
+
+# A weak event is overtaken when the score jumps to many times its mean, or to fewer in a sensor
+# that had no part in it.
+_WEAK, _SETTLED_ROWS = 1.5, 6
+_JUMP, _JUMP_ELSEWHERE, _BYSTANDER = 10.0, 3.0, 0.7
 _EVIDENCE, _COUNT, _LEVEL_SUM, _LEVEL_SQUARES = range(4)
 
 
@@ -32,8 +37,6 @@ class Episode:
     totals : ndarray of shape (4, n_sensors)
         Sums over the flagged rows.
     ballot : Ballot
-    peak : float
-        The highest score so far.
     announced : str
         The kind and name in the last notice.
     context : Rows or None
@@ -52,15 +55,17 @@ class Episode:
     end: int = -1
     end_time: int = 0
     n_flagged: int = 0
-    peak: float = 0.0
     announced: str = ""
     context: Rows | None = field(default=None, repr=False)
 
-    def add(self, rows: Rows, evidence: np.ndarray) -> None:
-        """Take in flagged rows."""
-        self.end, self.end_time = rows.stop - 1, int(rows.times[-1])
-        self.n_flagged += len(evidence)
-        self.peak = max(self.peak, _add_up(rows.levels, evidence, self.totals))
+    def add(self, rows: Rows, evidence: np.ndarray) -> Rows:
+        """Take in flagged rows, up to one in which another event overtakes this; return them."""
+        age = rows.start - self.alarm if self.kind == "process" else -len(evidence)
+        count = _add_up(rows.levels, evidence, age, self.n_flagged, self.totals)
+        if count:
+            self.end, self.end_time = rows.start + count - 1, int(rows.times[count - 1])
+            self.n_flagged += count
+        return rows if count == len(evidence) else rows.between(rows.start, rows.start + count)
 
     @property
     def mean_evidence(self) -> np.ndarray:
@@ -96,14 +101,20 @@ class Episode:
 
 
 @kernel
-def _add_up(levels: np.ndarray, evidence: np.ndarray, totals: np.ndarray) -> float:
-    peak = 0.0
+def _add_up(
+    levels: np.ndarray, evidence: np.ndarray, age: int, n_flagged: int, totals: np.ndarray
+) -> int:
     for row in range(len(levels)):
+        if age + row >= _SETTLED_ROWS:
+            sums, top = totals[_EVIDENCE], evidence[row].argmax()
+            typical, own = sums.max() / (n_flagged + row), sums[top] / (n_flagged + row)
+            jump = _JUMP_ELSEWHERE if own < _BYSTANDER else _JUMP
+            if typical < _WEAK and evidence[row, top] > jump * max(typical, 1):
+                return row
         for j in range(levels.shape[1]):
-            peak = max(peak, evidence[row, j])
             totals[_EVIDENCE, j] += evidence[row, j]
             if levels[row, j] == levels[row, j]:
                 totals[_COUNT, j] += 1
                 totals[_LEVEL_SUM, j] += levels[row, j]
                 totals[_LEVEL_SQUARES, j] += levels[row, j] ** 2
-    return peak
+    return len(levels)

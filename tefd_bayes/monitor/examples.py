@@ -102,9 +102,13 @@ def draw_examples(cases: list[Case], for_one_case: int, rng: np.random.Generator
     gains = rng.lognormal(0, _WANDERING_SPREAD if wanders else _STEADY_SPREAD, (len(age), 1))
     if wanders:
         gains *= rng.choice([-1, 1], gains.shape)
-    gains = gains * rng.lognormal(0, _SENSOR_SPREAD, (len(age), drawn.shape[2]))
     order = rng.permutation(len(age))
     return Examples(amplified(drawn, gains)[order], age[order], wanders)
+
+
+def blurred(moments: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Scale each sensor of each example a little, so that only wide margins separate faults."""
+    return amplified(moments, rng.lognormal(0, _SENSOR_SPREAD, moments[:, 0].shape))
 
 
 def _steadiness(cases: list[Case]) -> float:

@@ -17,7 +17,7 @@ from tefd_bayes.monitor.classifiers import (
     OtherClassifier,
     TreeClassifier,
 )
-from tefd_bayes.monitor.examples import Case, draw_examples
+from tefd_bayes.monitor.examples import Case, blurred, draw_examples
 from tefd_bayes.monitor.history import Rows
 from tefd_bayes.monitor.novelty import Gallery, Likeness
 from tefd_bayes.monitor.results import NORMAL, UNKNOWN
@@ -87,7 +87,8 @@ class Namer:
         moments, ages, wanders = draw_examples(cases, count, rng)
         self._likenesses[name] = Likeness.of(moments, wanders, self._likenesses.get(name))
         columns = signature.feature_names(self._sensors)
-        return pd.DataFrame(signature.features(moments), columns=columns), ages**_AGE_POWER
+        features = signature.features(blurred(moments, rng))
+        return pd.DataFrame(features, columns=columns), ages**_AGE_POWER
 
     def _adopt(self, classifier: Classifier | None) -> None:
         faults = [str(name) for name in classifier.estimator.classes_] if classifier else []

@@ -10,8 +10,8 @@ from tefd_bayes._shared.jit import kernel, kernel_with
 from tefd_bayes.monitor.signature import MEAN, SQUARE
 from tefd_bayes.monitor.storage import stored
 
-_N_PATTERNS = 192
-_STEADY_LIMIT, _WANDERING_LIMIT = 0.45, 0.62
+_MOST_PATTERNS = 600
+_STEADY_LIMIT, _WANDERING_LIMIT = 0.45, 0.53
 _NOISE_PER_SENSOR = 0.3  # patterns smaller than this are mostly noise, so they all look alike
 
 
@@ -35,11 +35,11 @@ class Likeness:
     @classmethod
     def of(cls, moments: np.ndarray, wanders: bool, earlier: "Likeness | None" = None) -> Self:
         """Describe a fault by examples in random order, and by what was known of it before."""
-        patterns = _patterns(moments[:_N_PATTERNS])
+        patterns = _patterns(moments[: max(len(moments) // 4, _MOST_PATTERNS // 3)])
         limit = _WANDERING_LIMIT if wanders else _STEADY_LIMIT
         if earlier:
             patterns, limit = np.vstack([earlier.patterns, patterns]), max(limit, earlier.limit)
-        return cls(np.ascontiguousarray(patterns[:: 1 + len(patterns) // (4 * _N_PATTERNS)]), limit)
+        return cls(np.ascontiguousarray(patterns[:: 1 + len(patterns) // _MOST_PATTERNS]), limit)
 
     @classmethod
     def from_state(cls, state: State, width: int) -> Self:

@@ -52,16 +52,18 @@ def sensor_onset(episode: Episode, context: Rows, sensor: int, event: Onset) -> 
     """Locate the change in a sensor's own readings; where they show none, take the event's."""
     if episode.kind == "instrument":
         return event
-    first = event.summary()[1]
+    first, is_trigger = event.summary()[1], sensor == episode.sensor
     rows = context.between(max(first - ROWS_TO_COMPARE, episode.earliest), context.stop)
     levels = rows.levels[:, sensor]
     before = levels[: first - rows.start]
     if len(before := before[np.isfinite(before)]) >= LEAST_SAMPLES:
         departures = (levels - before.mean()) / max(before.std(), _LEAST_SPREAD)
         departures = np.clip(departures, -_LARGEST_DEPARTURE, _LARGEST_DEPARTURE)
-        if (own := _locate(departures, rows.start, first - 2, rows.stop - 1)).is_seen:
+        own = _locate(departures, rows.start, first - 2, rows.stop - 1)
+        # The sensor that raised the alarm had moved by then, whatever it did later.
+        if own.is_seen and not (is_trigger and own.summary()[1] > episode.alarm):
             return own
-    return event._replace(is_seen=False)
+    return event._replace(is_seen=is_trigger)
 
 
 def _certain(row: int) -> Onset:

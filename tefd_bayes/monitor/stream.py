@@ -18,6 +18,7 @@ from tefd_bayes.monitor.episode import Episode
 from tefd_bayes.monitor.naming import Namer
 from tefd_bayes.monitor.results import Event, Notice, Reading, Status
 from tefd_bayes.monitor.tables import (
+    LONG_GAP,
     NO_TIME,
     Columns,
     as_table,
@@ -155,6 +156,9 @@ class Stream:
         interval = self._model.interval
         if interval and follows_gap(int(times[0]), self._last_time, interval):
             self._detector.forget_last_rows()
+            if follows_gap(int(times[0]), self._last_time, interval, LONG_GAP):
+                self._detector = Detector(self._model.baseline)
+                self._tracker.interrupt()
         self._last_time = int(times[-1])
         block = self._detector.push(values)
         return self._tracker.push(block, times), block.scores

@@ -13,7 +13,7 @@ from tefd_bayes.monitor.results import NORMAL, UNKNOWN
 NO_TIME = np.iinfo(np.int64).min  # what pandas stores for NaT
 NO_LABEL = ""
 
-_GAP_INTERVALS = 5
+SHORT_GAP, LONG_GAP = 5, 64  # intervals after which dynamics, and events, no longer carry over
 
 
 def as_table(table: Any) -> pd.DataFrame:
@@ -190,6 +190,6 @@ def usual_interval(times: Sequence[np.ndarray]) -> int | None:
     return int(np.median(steps[steps > 0])) if (steps > 0).any() else None
 
 
-def follows_gap(times: Any, previous: Any, interval: int) -> Any:
-    """Return whether each time lies so long after the previous that the two rows are unrelated."""
-    return (previous != NO_TIME) & (times > previous + _GAP_INTERVALS * interval)
+def follows_gap(times: Any, previous: Any, interval: int, gap: int = SHORT_GAP) -> Any:
+    """Return whether each time lies more than `gap` intervals after the previous."""
+    return (previous != NO_TIME) & (times > previous + gap * interval)

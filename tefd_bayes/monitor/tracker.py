@@ -21,8 +21,6 @@ News = tuple[Literal["opened", "ended"], int, Episode]
 _KEPT_ROWS = ROWS_BEFORE + ROWS_AFTER
 # An event survives a calm spell about as long as it has been flagged, within these bounds.
 _LEAST_PATIENCE, _MOST_PATIENCE = 4, 64
-# A weak event that jumps to many times its peak has been overtaken by another.
-_WEAK, _JUMP, _SETTLED_ROWS = 2.0, 5.0, 4
 # A failing instrument jolts the alarm this soon after it sticks, and for no longer than this.
 _JOLT_DELAY, _JOLT_ROWS = 8, 64
 
@@ -66,6 +64,12 @@ class Tracker:
                 episode.context = self.context(episode)
         return codes
 
+    def interrupt(self) -> None:
+        """End every event, since the rows that follow belong to another time."""
+        for episode in self.open_episodes:
+            self._close(episode, self.position)
+        self._calm_since = self.position
+
     def context(self, episode: Episode) -> Rows:
         """Return the rows around an event's alarm that have arrived."""
         start = episode.alarm - ROWS_BEFORE
@@ -95,13 +99,15 @@ class Tracker:
                 self._process = self._open("process", position, position - window // 2)
                 self._process.window, self._process.sensor = window, sensor
             episode = self._process
-            stop = done + _rows_until_jump(episode, position, block.scores[done:])
+            rest = span.between(position, span.stop) if done else span
+            rows = episode.add(rest, block.evidence[done:])
+            stop = done + len(rows.times)
             if stop > done:
-                rows = span.between(position, span.start + stop)
-                episode.add(rows, block.evidence[done:stop])
                 codes[done:stop] = episode.ballot.vote(self._namer, rows)
             if stop < len(codes):
+                calm_since = self._calm_since
                 self._close(episode, span.start + stop)
+                self._calm_since = calm_since  # the next may have begun a few rows ago
             done = stop
 
     def _wait(self, span: Rows) -> None:
@@ -207,12 +213,3 @@ def _uniform_spans(block: Block) -> list[tuple[int, int]]:
 
 def _is_jolt(episode: Episode, stuck_since: int) -> bool:
     return 0 <= episode.alarm - stuck_since <= _JOLT_DELAY and episode.n_flagged <= _JOLT_ROWS
-
-
-def _rows_until_jump(episode: Episode, position: int, scores: np.ndarray) -> int:
-    if episode.peak >= _WEAK:
-        return len(scores)
-    peaks = np.maximum.accumulate(np.concatenate([[episode.peak], scores[:-1]]))
-    jumps = (peaks < _WEAK) & (scores > _JUMP * peaks)
-    jumps[: max(episode.alarm + _SETTLED_ROWS - position, 0)] = False
-    return int(jumps.argmax()) if jumps.any() else len(scores)

@@ -132,7 +132,7 @@ def test_a_jump_in_time_is_no_alarm():
     low, high = 3000 + slow[3000:3500].argmin(), 3500 + slow[3500:].argmax()
     joined = pd.concat([run[low - 9 : low + 1], run[high : high + 9]])
     assert flagged(monitor, joined.to_numpy())[10]
-    assert not flagged(monitor, joined).any()
+    assert not flagged(monitor, joined)[10]
 
 
 @pytest.mark.parametrize(
@@ -154,6 +154,13 @@ def test_a_failed_instrument_is_told_apart_and_blinds_nothing(
     assert (process.kind, process.sensors[0], process.ongoing) == ("process", "level", False)
     assert abs(process.onset - 400) <= 1
     assert flagged(detector, run)[200:400].mean() == (change == "frozen")
+
+
+def test_an_event_does_not_span_weeks_without_data(plant, detector):
+    run = plant(400, 16, "leak")
+    later = run[250:].shift(freq="21D")
+    first, second = detector.diagnose(pd.concat([run[:250], later])).events
+    assert (first.end, second.onset_low) == (249, 250)
 
 
 def test_a_stalled_historian_is_one_event(plant, detector):

@@ -84,6 +84,7 @@ def test_score_is_the_largest_statistic_that_still_counts():
     residuals, levels = rng.normal(size=(2, 400, 2))
     residuals[100:140, 0] += 3
     residuals[280:, 1] += 0.8
+    residuals[350, 0] = 20
     ones = np.ones((2, 2))
     alarm = Alarm(ones, np.ones((6, 3, 2)), rng.uniform(0.15, 0.25, (6, 3)), ones / 5)
     scores, evidence, _ = alarm.score(levels, residuals, alarm.new_scales())
@@ -93,13 +94,12 @@ def test_score_is_the_largest_statistic_that_still_counts():
         counted = abs(z)
         for level, window in [(4, 32), (5, 64)]:
             agreed = 2 * np.maximum(np.sign(z[level]) * z[level - 2] + 1.5, 0)
-            is_clear = row - 1 - last_upset >= window - 16
+            is_clear = row - 1 - last_upset >= window
             counted[level] = np.minimum(counted[level], agreed) * is_clear
         counted *= alarm.weights[..., None]
-        last_upset = row if counted[:4].max() > 1.5 else last_upset
-        expected.append(
-            np.max([*counted.max(axis=0), abs(residuals[row]) / 5, abs(levels[row]) / 5], 0)
-        )
+        cells = np.maximum(abs(residuals[row]), abs(levels[row])) / 5
+        last_upset = row if counted[:4].max() > 1.5 or cells.max() > 3 else last_upset
+        expected.append(np.maximum(counted.max(axis=(0, 1)), cells))
     assert last_upset > 100
     np.testing.assert_allclose(evidence, expected)
     np.testing.assert_array_equal(scores, evidence.max(axis=1))
