@@ -1,0 +1,34 @@
+import os
+import subprocess
+import sys
+
+import tefd_bayes as tb
+
+HEAVY = {"arviz", "matplotlib", "numba", "pandas", "pymc", "sklearn"}
+
+
+def output_of(code, **environment):
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, text=True, env=os.environ | environment)
+
+
+def test_importing_and_asking_for_help_load_nothing_heavy():
+    code = """
+import sys, tefd_bayes.cli
+tefd_bayes.cli.main(["--help"], standalone_mode=False)
+print(*sys.modules)"""
+    assert not HEAVY & set(output_of(code).splitlines()[-1].split())
+
+
+def test_every_public_name_exists_and_has_an_example():
+    for name in tb.__all__:
+        public = getattr(tb, name)
+        assert not callable(public) or ">>>" in public.__doc__, name
+
+
+def test_kernels_run_where_no_cache_can_be_written():
+    code = """
+from tefd_bayes.features import bank
+print(bank.FilterBank(1).approximations([[4.0]])[0, 0, 0], bank._filter_rows.stats.cache_path)"""
+    only_there = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator"}
+    assert output_of(code, NUMBA_CACHE_DIR=f"{os.devnull}/cache", **only_there) == "2.0 None\n"
