@@ -38,10 +38,16 @@ def files():
         write_plant(f"{folder}/1.csv", YEAR, TWO_WEEKS)
         write_plant(f"{folder}/10.csv", 10 * YEAR, TWO_WEEKS)
         run([*TEFD, "fit", "train.csv", "-o", "model"], cwd=folder)
-        code = "import pandas, time; t = time.time(); pandas.read_csv('1.csv'); print(time.time() - t)"
+        code = (
+            "import pandas, time; t = time.time(); pandas.read_csv('1.csv'); print(time.time() - t)"
+        )
         reading = min(float(run(python(code), cwd=folder)[2]) for _ in range(3))
         rows.append(["`pandas.read_csv`, the call alone", "1", f"{reading:.1f}", "1", ""])
-        for options in ("--model model", f"--normal 0..{TWO_WEEKS - 1}", "--model model --report r.html"):
+        for options in (
+            "--model model",
+            f"--normal 0..{TWO_WEEKS - 1}",
+            "--model model --report r.html",
+        ):
             for years, repeats in ((1, 3), (10, 1)):
                 command = [*TEFD, "diagnose", f"{years}.csv", *options.split()]
                 seconds, memory, _ = run(command, repeats, cwd=folder)

@@ -9,8 +9,10 @@ Examples
 10
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from tefd_bayes._shared.lazy import lazy_names
+from tefd_bayes._shared.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from tefd_bayes import datasets, evaluation, report
@@ -26,8 +28,6 @@ if TYPE_CHECKING:
     from tefd_bayes.gptree import GPTreeClassifier
     from tefd_bayes.io import read_table
     from tefd_bayes.monitor import FaultMonitor, load
-
-__version__ = "0.1.0"
 
 __all__ = [
     "EvolvingFuzzyClassifier",
@@ -59,15 +59,8 @@ _HOMES = {
     "segment": "changepoint",
     "switchpoint_model": "changepoint",
 }
-_SUBPACKAGES = {*_HOMES.values(), "datasets", "evaluation", "report"}
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in _SUBPACKAGES:
-        return import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+_SUBPACKAGES = [*_HOMES.values(), "datasets", "evaluation", "report"]
+__getattr__ = lazy_names(__name__, _HOMES | {name: name for name in _SUBPACKAGES})
 
 
 def __dir__() -> list[str]:

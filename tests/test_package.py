@@ -29,6 +29,6 @@ def test_every_public_name_exists_and_has_an_example():
 def test_kernels_run_where_no_cache_can_be_written():
     code = """
 from tefd_bayes.features import bank
-print(bank.FilterBank(1).approximations([[4.0]])[0, 0, 0], bank._filter_rows.stats.cache_path)"""
+print(bank.FilterBank(1).approximations([[4.0]])[0, 0, 0], bank.filter_rows.stats.cache_path)"""
     only_there = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator"}
     assert output_of(code, NUMBA_CACHE_DIR=f"{os.devnull}/cache", **only_there) == "2.0 None\n"

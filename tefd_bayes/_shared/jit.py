@@ -1,9 +1,16 @@
 """How every kernel is compiled."""
 
+import sys
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import is_jitted
+
+from tefd_bayes._shared.version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,9 +21,12 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
     Kernels are serial and release the GIL: numba's own thread pool survives neither a fork nor
     callers in threads, so parallel work goes through joblib.
     """
-    options = {"nogil": True, "error_model": "numpy", **options}
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
 
     def compile_lazily(function: Function) -> Function:
+        # The name goes into the cache's file names. numba itself would keep stale code after a
+        # change to a kernel that this one calls from another file.
+        function.__qualname__ += f"_{_stamp(function.__module__):08x}"
         try:
             return cast(Function, numba.njit(cache=True, **options)(function))
         except RuntimeError:  # nowhere to write a cache, as in a read-only install
@@ -28,3 +38,12 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
 def kernel(function: Function) -> Function:
     """Compile a function on its first call, and cache the result on disk."""
     return kernel_with()(function)
+
+
+@cache
+def _stamp(module_name: str) -> int:
+    """Return a checksum of the release, a module, and the modules whose kernels it imports."""
+    module = sys.modules[module_name]
+    homes = {value.__module__ for value in vars(module).values() if is_jitted(value)}
+    stamps = [_stamp(home) for home in sorted(homes - {module_name})]
+    return zlib.crc32(f"{__version__}{stamps}".encode() + Path(str(module.__file__)).read_bytes())

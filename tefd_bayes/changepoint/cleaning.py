@@ -65,7 +65,7 @@ def clean_into(
     count = _thin_holds(values, rows, count, scratch)
     _count_ticks(rows, count, ticks, scratch)
     noise, resolution = _noise(values, count, scratch)
-    _pull_in_spikes(values, count, noise, scratch)
+    pull_in_spikes(values, count, noise, scratch)
 
     low, high, mean = values[0], values[0], 0.0
     for i in range(count):
@@ -190,7 +190,7 @@ def _noise(values: np.ndarray, count: int, moves: np.ndarray) -> tuple[float, fl
 
 
 @kernel
-def _pull_in_spikes(values: np.ndarray, count: int, noise: float, pulled: np.ndarray) -> None:
+def pull_in_spikes(values: np.ndarray, count: int, noise: float, pulled: np.ndarray) -> None:
     """Limit each sample's distance from the median of five.
 
     The limit follows the noisier of its two sides, so the edge of a burst is left alone.

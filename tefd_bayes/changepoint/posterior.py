@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tefd_bayes._shared.errors import InputError
+from tefd_bayes._shared.credible import credible_set
 from tefd_bayes.changepoint.convergence import Convergence
 from tefd_bayes.changepoint.inputs import check_count
 from tefd_bayes.changepoint.regression_switchpoint import RegressionSwitchpoint
@@ -100,11 +100,7 @@ class ChangepointPosterior:
 
         They are in order, and may have gaps.
         """
-        if not 0 < probability <= 1:
-            raise InputError(f"probability must be above 0 and at most 1, not {probability}")
-        order = np.argsort(-self.pmf, kind="stable")[: np.count_nonzero(self.pmf)]
-        size = np.searchsorted(self.pmf[order].cumsum(), probability - 1e-12) + 1
-        return np.sort(order[:size])
+        return credible_set(self.pmf, probability)
 
     def to_arviz(self, draws: int = 1000, chains: int = 4) -> Any:
         """Return the posterior, predictive draws and observations, for ArviZ.

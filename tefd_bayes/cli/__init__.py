@@ -1,7 +1,8 @@
 """The ``tefd`` command. Each subcommand is a module that imports heavy libraries only when run."""
 
+import atexit
+import gc
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import click
@@ -22,11 +23,13 @@ class _Tefd(click.Group):
         return COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS or not find_spec(f"{__name__}.{cmd_name}"):
+        if cmd_name not in COMMANDS:
             return None
         return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
+        gc.set_threshold(100_000)  # the libraries' imports would set off hundreds of collections
+        atexit.register(gc.freeze)  # and their objects need no search at exit
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -10,12 +10,12 @@ from typing import Any
 import pandas as pd
 
 from tefd_bayes.cli._reading import print_notes
-from tefd_bayes.io.table import CHUNK_CELLS, CHUNKED_MEMORY_BYTES, _load, _Loaded
+from tefd_bayes.io.table import CHUNK_CELLS, CHUNKED_MEMORY_BYTES, ParsedFile, parse_file
 
 
 @dataclass(frozen=True)
 class _Chunks:
-    loaded: _Loaded
+    loaded: ParsedFile
     rows: slice
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
@@ -27,7 +27,7 @@ class _Chunks:
 @contextmanager
 def open_history(path: str, reading: dict[str, Any]) -> Iterator[dict[str, _Chunks]]:
     """Parse a file once, print the notes, and yield its runs by name. Long files wait on disk."""
-    with _load(path, reading, memory_bytes=CHUNKED_MEMORY_BYTES) as loaded:
+    with parse_file(path, reading, memory_bytes=CHUNKED_MEMORY_BYTES) as loaded:
         print_notes(loaded.table(slice(0, 1)))
         yield {name: _Chunks(loaded, rows) for name, rows in loaded.runs}
 

@@ -47,7 +47,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "fault_start": {
         "type": click.IntRange(1),
         "metavar": "SAMPLE",
-        "help": "Rieth's layout: first faulty sample (21 in training, 161 in test files).",
+        "help": "Rieth's layout: first faulty sample.  [default: by the runs' length]",
     },
 }
 

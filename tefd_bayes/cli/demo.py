@@ -101,7 +101,7 @@ def _beside_the_truth(
         lines["First to move"] = and_list(main.event.first_movers)
         lines["Rule"] = main.event.rule
     others = [found for found in findings if found is not main]
-    again = [found for found in others if _overlaps_fault(found, run)]
+    again = [found for found in others if run.onset is not None and found.event.alarm >= run.onset]
     false = [found for found in others if found not in again]
     also = [f"{counted(len(again), 'more event')} during the fault"] * bool(again)
     if false:

@@ -153,9 +153,9 @@ def _labelled(
     """Label every run of each part. The last part is scored, so its labels are never assumed."""
     import numpy as np
 
+    from tefd_bayes._shared.names import NORMAL
     from tefd_bayes.datasets import Run, Runs
     from tefd_bayes.io import read_labels
-    from tefd_bayes.monitor.results import NORMAL
 
     if not log and (unscorable := [run.name for run in parts[-1] if run.labels is None]):
         raise InputError(

@@ -99,8 +99,8 @@ def _training_data(
 ) -> tuple[list[Any], list[Any]]:
     """Return the runs, and for each a name per row, which is None for a row left out."""
     from tefd_bayes._shared.errors import InputError
+    from tefd_bayes._shared.names import NORMAL
     from tefd_bayes.io import read_labels
-    from tefd_bayes.monitor.results import NORMAL
 
     # A pattern such as *.csv also brings the log and the fault files, which are not normal data.
     others = {Path(path).resolve() for path in [log, *(path for _, path in faults)] if path}
@@ -128,7 +128,7 @@ def _own_labels(run: "Run", fault: str | None) -> "np.ndarray":
     """Return a run's labels. In a fault's file, a label column says which rows show it."""
     import numpy as np
 
-    from tefd_bayes.monitor.results import NORMAL
+    from tefd_bayes._shared.names import NORMAL
 
     if run.labels is None:
         return np.full(len(run.table), fault or NORMAL, dtype=object)

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from tefd_bayes.datasets.runs import NORMAL, Dataset, Run
+from tefd_bayes._shared.names import NORMAL
+from tefd_bayes.datasets.runs import Dataset, Run
 
 SAMPLE_PERIOD = pd.Timedelta(minutes=3)
 

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tefd_bayes._shared.errors import InputError
-
-NORMAL = "normal"
+from tefd_bayes._shared.names import NORMAL
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tefd_bayes._shared.archive import State, read_archive, write_archive
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
+from tefd_bayes._shared.names import UNKNOWN
 from tefd_bayes.efs import _decisions, _inputs
 from tefd_bayes.efs._inputs import Row
 from tefd_bayes.efs._rulebase import RuleBase
@@ -20,7 +21,6 @@ from tefd_bayes.efs._settings import PAPER_PARAMETERS, check_parameters, new_rul
 from tefd_bayes.efs.rules import RuleSet, describe_history, describe_rules
 
 ARCHIVE_KIND = "EvolvingFuzzyClassifier"
-UNKNOWN = "unknown"
 
 
 class Assessment(NamedTuple):

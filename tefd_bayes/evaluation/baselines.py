@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.monitor.results import NORMAL, UNKNOWN
+from tefd_bayes._shared.names import NORMAL, UNKNOWN
 
 _PCA_VARIANCE = 0.9
 _CART_LEAVES = 64  # as many as the monitor's tree may have

@@ -9,8 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from tefd_bayes._shared.errors import InputError
+from tefd_bayes._shared.names import NORMAL, UNKNOWN
 from tefd_bayes.datasets import Run, Runs
-from tefd_bayes.monitor.results import NORMAL, UNKNOWN, Diagnosis
+from tefd_bayes.monitor.results import Diagnosis
 
 _WEEK = pd.Timedelta(weeks=1)
 

@@ -3,8 +3,9 @@
 Each name loads its module on first use, so that the filter bank needs no scikit-learn.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from tefd_bayes._shared.lazy import lazy_names
 
 if TYPE_CHECKING:
     from tefd_bayes.features.bank import FilterBank
@@ -30,9 +31,4 @@ _HOMES = {
     "PaperPreprocessor": "preprocessors",
     "WaveletFeatures": "wavelets",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_names(__name__, _HOMES)

@@ -44,11 +44,11 @@ class FilterBank:
     def __init__(self, n_channels: int, wavelet: str = "haar", level: int = 4) -> None:
         check_level(level)
         self.n_channels, self.wavelet, self.level = int(n_channels), wavelet, int(level)
-        self._filters = causal_filters(wavelet)
+        self.filters = causal_filters(wavelet)
         # Each level keeps its input in a ring whose length is a power of two.
-        reach = (self._filters.shape[1] - 1) << np.arange(self.level)
-        self._starts = np.cumsum([0] + [1 << int(rows).bit_length() for rows in reach])
-        if 8 * int(self._starts[-1]) * self.n_channels > MAX_STATE_BYTES:
+        reach = (self.filters.shape[1] - 1) << np.arange(self.level)
+        self.starts = np.cumsum([0] + [1 << int(rows).bit_length() for rows in reach])
+        if 8 * int(self.starts[-1]) * self.n_channels > MAX_STATE_BYTES:
             raise InputError(
                 f"{wavelet} at level {level} on {n_channels} columns would keep more than "
                 f"{MAX_STATE_BYTES:,} bytes of history. Use fewer levels."
@@ -58,11 +58,11 @@ class FilterBank:
     @property
     def span(self) -> int:
         """Rows that the coarsest level reads, the present one included."""
-        return (self._filters.shape[1] - 1) * (2**self.level - 1) + 1
+        return (self.filters.shape[1] - 1) * (2**self.level - 1) + 1
 
     def reset(self) -> None:
         """Forget the past."""
-        self._history = np.zeros((self._starts[-1], self.n_channels))
+        self.history = np.zeros((self.starts[-1], self.n_channels))
         self.n_rows_seen = 0
 
     def approximations(self, rows: ArrayLike) -> np.ndarray:
@@ -81,7 +81,7 @@ class FilterBank:
         if not rows.flags.writeable:  # numba would compile a second version
             rows = rows.copy()
         bands = np.empty((n_bands, len(rows), self.level, self.n_channels))
-        _filter_rows(rows, self._filters, self._history, self._starts, self.n_rows_seen, bands)
+        filter_rows(rows, self.filters, self.history, self.starts, self.n_rows_seen, bands)
         self.n_rows_seen += len(rows)
         return bands
 
@@ -91,7 +91,7 @@ class FilterBank:
             "wavelet": self.wavelet,
             "level": self.level,
             "n_rows_seen": self.n_rows_seen,
-            "history": self._history.copy(),
+            "history": self.history.copy(),
         }
 
     @classmethod
@@ -100,9 +100,9 @@ class FilterBank:
         history = np.array(state["history"], dtype=np.float64, order="C")
         _, n_channels = history.shape
         bank = cls(n_channels, state["wavelet"], state["level"])
-        if history.shape != bank._history.shape or not 0 <= state["n_rows_seen"] < 2**62:
+        if history.shape != bank.history.shape or not 0 <= state["n_rows_seen"] < 2**62:
             raise InputError("The filter bank's history does not fit its wavelet and level.")
-        bank._history, bank.n_rows_seen = history, int(state["n_rows_seen"])
+        bank.history, bank.n_rows_seen = history, int(state["n_rows_seen"])
         return bank
 
 
@@ -142,7 +142,7 @@ def causal_filters(wavelet: str) -> np.ndarray:
 
 
 @kernel
-def _filter_rows(
+def filter_rows(
     rows: np.ndarray,
     filters: np.ndarray,
     history: np.ndarray,
@@ -150,6 +150,7 @@ def _filter_rows(
     n_rows_seen: int,
     bands: np.ndarray,
 ) -> None:
+    """Fill `bands` from a `FilterBank`'s arrays; other kernels may call this too."""
     n_bands, n_rows, n_levels, n_channels = bands.shape
     for row in range(n_rows):
         now = n_rows_seen + row
@@ -164,10 +165,12 @@ def _filter_rows(
                 for channel in range(n_channels):
                     history[newest, channel] = bands[0, row, level - 1, channel]
             for band in range(n_bands):
-                weight = filters[band, 0]
+                first, second = filters[band, 0], filters[band, 1]  # every wavelet has two taps
+                past = start + ((now - (1 << level)) & wrap)
                 for channel in range(n_channels):
-                    bands[band, row, level, channel] = weight * history[newest, channel]
-                for tap in range(1, filters.shape[1]):
+                    value = first * history[newest, channel] + second * history[past, channel]
+                    bands[band, row, level, channel] = value
+                for tap in range(2, filters.shape[1]):
                     weight = filters[band, tap]
                     past = start + ((now - (tap << level)) & wrap)
                     for channel in range(n_channels):

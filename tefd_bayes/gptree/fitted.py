@@ -102,9 +102,9 @@ class FittedTreeClassifier(ClassifierMixin, BaseEstimator):
         """Return the tree as text, one rule for each leaf, in the columns' own names."""
         return rules.describe_rules(self._tree, self._names, self.classes_)
 
-    def leaf_rule(self, leaf: int, conjunction: str = "and") -> str:
+    def leaf_rule(self, leaf: int) -> str:
         """Return the conditions that lead to a leaf, one for each column."""
-        return rules.describe_path(self._tree, self._tree.path(leaf), self._names, conjunction)
+        return rules.describe_path(self._tree, self._tree.path(leaf), self._names)
 
     def explain(self, row: Any) -> str:
         """Return the path of one row (a Series, a vector or a one-row table), test by test."""

@@ -10,13 +10,14 @@ import pyarrow as pa
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
+from tefd_bayes._shared.names import NORMAL
 from tefd_bayes.io import cells
 from tefd_bayes.io.columns import find_clocks, numeric_time_format
 from tefd_bayes.io.head import Head, read_head
 from tefd_bayes.io.info import Notes, listed
 from tefd_bayes.io.options import ReadOptions, option
 from tefd_bayes.io.parser import timestamp_cells
-from tefd_bayes.io.runs import NORMAL, class_name
+from tefd_bayes.io.runs import class_name
 from tefd_bayes.io.source import Lines, naming, open_source, source_name
 from tefd_bayes.io.text import split
 from tefd_bayes.io.times import DAY, NO_TIME, Times

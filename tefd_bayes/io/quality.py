@@ -200,7 +200,7 @@ class QualityCheck:
     def _update_times(self, times: pd.DatetimeIndex) -> None:
         """Count the steps; `times` begins with the previous chunk's last row, if there is one."""
         first_row = max(self._rows - 1, 0)
-        steps = np.diff(times.values)
+        steps = np.diff(times.to_numpy(f"datetime64[{times.unit}]"))
         forward = pd.TimedeltaIndex(steps[steps > np.timedelta64(0, "s")])
         coarse = forward.round("ms").where(forward >= pd.Timedelta("1ms"), forward)
         self._steps.update(coarse.value_counts().to_dict())

@@ -7,12 +7,13 @@ import pandas as pd
 import pyarrow as pa
 
 from tefd_bayes._shared.errors import InputError
+from tefd_bayes._shared.names import NORMAL
 from tefd_bayes.io import cells
 from tefd_bayes.io.options import option
 from tefd_bayes.io.parser import Parser
 from tefd_bayes.io.times import encode
 
-NORMAL = "normal"
+RIETH_ONSETS = {500: 20, 960: 160}  # by the length of a run
 _HEALTHY = {"", "0", "false", "no", "ok", "none", "healthy", NORMAL}
 _FLAGS = {"anomaly": "anomaly", "isanomaly": "anomaly", "attack": "attack"}
 
@@ -83,6 +84,13 @@ def read_classes(parser: Parser, text: pa.Table) -> np.ndarray | None:
     codes, texts = encode(text["label"])
     labels = np.array([class_name(name, column) for name in texts.to_pylist()], dtype=object)[codes]
     samples, start = _samples(parser, text), parser.options.fault_start
+    if samples is not None and _is_rieth(parser) and not start:
+        onset = RIETH_ONSETS.get(np.nanmax(samples, initial=0))
+        if start := onset and onset + 1:
+            parser.notes.add(
+                f"faults are taken to start at sample {start}, as in Rieth's runs of this length; "
+                f"see {option('fault_start')}"
+            )
     if samples is not None and start:
         labels[samples < start] = NORMAL
     elif _is_rieth(parser) and (labels != NORMAL).any():

@@ -54,7 +54,7 @@ def read_table(path: PathLike, **options: Any) -> pd.DataFrame:
     2026-03-14 06:00:00    1.5
     2026-03-14 06:05:00    NaN
     """
-    with _load(path, options) as loaded:
+    with parse_file(path, options) as loaded:
         return loaded.table(slice(None), last_use=True)
 
 
@@ -72,7 +72,7 @@ def read_runs(path: PathLike, **options: Any) -> list[Run]:
     faultNumber 0, simulationRun 1 ['flow'] ['normal', 'normal']
     faultNumber 4, simulationRun 1 ['flow'] ['normal', 'fault 4']
     """
-    with _load(path, options, labelled=True) as loaded:
+    with parse_file(path, options, labelled=True) as loaded:
         runs, alone = [], len(loaded.runs) == 1
         for name, part in loaded.runs:
             table = loaded.table(part, last_use=alone)
@@ -99,14 +99,14 @@ def read_chunks(
     """
     if chunk_rows is not None and chunk_rows < 1:
         raise InputError(f"chunk_rows must be at least 1, not {chunk_rows}")
-    with _load(path, options, memory_bytes=CHUNKED_MEMORY_BYTES) as loaded:
+    with parse_file(path, options, memory_bytes=CHUNKED_MEMORY_BYTES) as loaded:
         size = chunk_rows or CHUNK_CELLS // len(loaded.parser.tags)
         for start in range(0, len(loaded.rows), size):
             yield loaded.table(slice(start, start + size))
 
 
 @dataclass
-class _Loaded:
+class ParsedFile:
     """A parsed file: `rows` lists the store's rows in their final order."""
 
     parser: Parser
@@ -117,14 +117,16 @@ class _Loaded:
     runs: list[tuple[str, slice]]
 
     def table(self, part: slice, last_use: bool = False) -> pd.DataFrame:
+        """Return some of the rows; `last_use` lets the store hand over its memory."""
         index = pd.RangeIndex(len(self.rows)) if self.index is None else self.index
         return self.parser.frame(self.store.take(self.rows[part], last_use), index[part])
 
 
 @contextmanager
-def _load(
+def parse_file(
     path: PathLike, given: dict[str, Any], labelled: bool = False, memory_bytes: float = np.inf
-) -> Iterator[_Loaded]:
+) -> Iterator[ParsedFile]:
+    """Parse a file once, with the given options; values past `memory_bytes` wait on disk."""
     options, notes, source = ReadOptions.of(**given), Notes(), source_name(path)
     with closing(Store(memory_bytes)) as store:
         with naming(source):
@@ -154,7 +156,7 @@ def _fill(
 
 def _arrange(
     parser: Parser, store: Store, text: pa.Table, blank: np.ndarray, labelled: bool
-) -> _Loaded:
+) -> ParsedFile:
     """Split the rows into runs, and put each run in time order or align it."""
     options, columns = parser.options, parser.columns
     clocks = parser.read_times(text, blank)
@@ -186,7 +188,7 @@ def _arrange(
         runs.append((name, slice(end, end := end + len(rows))))
     rows = np.concatenate(sources)
     labels = read_classes(parser, text) if labelled else None
-    return _Loaded(
+    return ParsedFile(
         parser,
         aligned if aligning else store,
         np.arange(end) if aligning else rows,

@@ -1,17 +1,9 @@
 """From a table to alarms, events and named faults."""
 
+from tefd_bayes._shared.names import NORMAL, UNKNOWN
 from tefd_bayes.monitor.loading import load
 from tefd_bayes.monitor.monitor import FaultMonitor
-from tefd_bayes.monitor.results import (
-    NORMAL,
-    UNKNOWN,
-    Diagnosis,
-    Event,
-    Notice,
-    Reading,
-    SensorChange,
-    Status,
-)
+from tefd_bayes.monitor.results import Diagnosis, Event, Notice, Reading, SensorChange, Status
 from tefd_bayes.monitor.stream import Stream
 
 __all__ = [

@@ -1,19 +1,16 @@
 """The alarm: from residuals to one score for each row, and from scores to flags."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from tefd_bayes._shared.archive import State
-from tefd_bayes._shared.jit import kernel
-from tefd_bayes.monitor.scales import Scales
+from tefd_bayes._shared.jit import kernel, kernel_with
 from tefd_bayes.monitor.storage import stored
 
 _SHORT_LEVELS = 4  # windows of up to 16 rows
 
-_CHUNK_CELLS = 2**14
 _AGREEMENT_SLACK = 1.5  # standard errors
 _UPSET = 1.5  # a short window's score, or half a single cell's
 _CALM_ROWS = 3  # under the release, to end an alarm
@@ -29,7 +26,7 @@ class Alarm:
     Attributes
     ----------
     energies : ndarray of shape (2, n_sensors)
-        See `Scales`.
+        The usual energy of each residual and of its slow part.
     gains : ndarray of shape (n_levels, 3, n_sensors)
         One over each running statistic's spread in normal data.
     weights : ndarray of shape (n_levels, 3)
@@ -63,24 +60,15 @@ class Alarm:
             float(state["fade"]),
         )
 
-    def new_scales(self) -> Scales:
-        """Return the running statistics at the start of a run."""
-        return Scales(self.energies, len(self.gains))
+    @property
+    def channel_weights(self) -> np.ndarray:
+        """`weights` for each level and channel, as `weigh` takes them."""
+        return np.repeat(self.weights, self.gains.shape[2], axis=1).astype(np.float32)
 
-    def score(
-        self, levels: np.ndarray, residuals: np.ndarray, scales: Scales
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Take the next rows; return the score of each row, each cell and each statistic."""
-        statistics = scales.push(residuals, self.gains)
-        scores, evidence = np.empty(len(levels)), np.empty(levels.shape)
-        _weigh_cells(levels, residuals, self.cell_weights, evidence)
-        scales.calm_rows = _weigh(statistics, self.weights, scales.calm_rows, evidence, scores)
-        return scores, evidence, statistics
-
-    def flag(self, scores: np.ndarray, latch: np.ndarray | None = None) -> np.ndarray:
-        """Return which rows are flagged. `latch`, from `new_latch`, carries a run across calls."""
+    def flag(self, scores: np.ndarray) -> np.ndarray:
+        """Return which rows of a whole run are flagged."""
         flags = np.empty(len(scores), np.bool_)
-        _latch(scores, self.release, self.fade, new_latch() if latch is None else latch, flags)
+        latch(scores, self.release, self.fade, new_latch(), flags)
         return flags
 
 
@@ -89,16 +77,11 @@ def new_latch() -> np.ndarray:
     return np.zeros(_PEAK + 1)
 
 
-def chunks(n_rows: int, width: int) -> Iterator[slice]:
-    """Cut rows into pieces whose statistics fit in the processor's cache."""
-    length = max(_CHUNK_CELLS // width, 64)
-    return (slice(start, min(start + length, n_rows)) for start in range(0, n_rows, length))
-
-
 @kernel
-def _weigh_cells(
+def weigh_cells(
     levels: np.ndarray, residuals: np.ndarray, weights: np.ndarray, evidence: np.ndarray
 ) -> None:
+    """Write each cell's own score: the larger of its residual's and its level's."""
     for row in range(len(levels)):
         for j in range(levels.shape[1]):
             error = abs(residuals[row, j]) * weights[0, j]
@@ -107,54 +90,75 @@ def _weigh_cells(
 
 
 @kernel
-def _weigh(
+def weigh(
     statistics: np.ndarray,
     weights: np.ndarray,
     calm_rows: int,
     evidence: np.ndarray,
     scores: np.ndarray,
+    windows: np.ndarray,
 ) -> int:
-    """Turn z-scores, in place, into multiples of their limits, and keep the largest.
+    """Raise `evidence` to each sensor's largest statistic; write each row's score and window.
 
     A long window would keep an alarm up long after its fault. So it counts only as far as its
-    last quarter agrees, and not at all while it reaches back into an upset.
+    last quarter agrees, and not at all while it reaches back into an upset. Returns `calm_rows`,
+    the rows since the last upset.
     """
-    n_rows, n_levels, n_channels, width = statistics.shape
-    strongest = np.empty(width)
+    n_rows, n_levels, n_channels = statistics.shape
+    width = n_channels // 3
+    sizes = np.empty(n_channels, np.float32)
+    strongest = np.empty(n_channels, np.float32)
     for row in range(n_rows):
-        for level in range(n_levels - 1, _SHORT_LEVELS - 1, -1):
-            is_clear = calm_rows >= 2 << level
-            for channel in range(n_channels):
-                line, quarter = statistics[row, level, channel], statistics[row, level - 2, channel]
-                for j in range(width):
-                    agreement = quarter[j] if line[j] > 0 else -quarter[j]
-                    agreed = min(abs(line[j]), 2 * max(agreement + _AGREEMENT_SLACK, 0.0))
-                    line[j] = agreed * is_clear
+        score, window = 0.0, 1
         for j in range(width):
-            strongest[j] = 0.0
-        for level in range(n_levels):
-            for channel in range(n_channels):
-                line, weight = statistics[row, level, channel], weights[level, channel]
-                for j in range(width):
-                    line[j] = abs(line[j]) * weight
-                    strongest[j] = max(strongest[j], line[j])
-            if level == _SHORT_LEVELS - 1:
-                calm_rows += 1
-                for j in range(width):
-                    is_upset = max(strongest[j], evidence[row, j] / 2) > _UPSET
-                    calm_rows = 0 if is_upset else calm_rows
-        score = 0.0
-        for j in range(width):
-            evidence[row, j] = max(evidence[row, j], strongest[j])
             score = max(score, evidence[row, j])
-        scores[row] = score
+        is_upset = score > 2 * _UPSET
+        for k in range(n_channels):
+            strongest[k] = 0
+        for level in range(n_levels):
+            is_short = level < _SHORT_LEVELS
+            if not is_short and calm_rows < 2 << level:
+                break
+            line, quarter = statistics[row, level], statistics[row, max(level - 2, 0)]
+            slack = np.inf if is_short else _AGREEMENT_SLACK
+            _size_up(line, quarter, np.float32(slack), weights[level], sizes)
+            top = _keep_largest(sizes, strongest)
+            is_upset |= is_short and top > _UPSET
+            if top > score:
+                score, window = float(top), 2 << level
+        for j in range(width):
+            largest = max(strongest[j], strongest[width + j], strongest[2 * width + j])
+            evidence[row, j] = max(evidence[row, j], largest)
+        scores[row], windows[row] = score, window
+        calm_rows = 0 if is_upset else calm_rows + 1
     return calm_rows
 
 
+@kernel_with(fastmath={"nnan", "nsz"})
+def _size_up(
+    line: np.ndarray, quarter: np.ndarray, slack: np.float32, weights: np.ndarray, sizes: np.ndarray
+) -> None:
+    zero = np.float32(0)
+    for k in range(len(line)):
+        agreement = max((quarter[k] if line[k] > zero else -quarter[k]) + slack, zero)
+        sizes[k] = min(abs(line[k]), agreement + agreement) * weights[k]
+
+
 @kernel
-def _latch(
+def _keep_largest(sizes: np.ndarray, strongest: np.ndarray) -> np.float32:
+    """Raise `strongest` to `sizes`, and return the largest of those."""
+    # Positive floats sort as their bits do, and only a maximum of integers is vectorised.
+    bits, kept, top = sizes.view(np.int32), strongest.view(np.int32), np.int32(0)
+    for k in range(len(bits)):
+        kept[k], top = max(kept[k], bits[k]), max(top, bits[k])
+    return np.int32(top).view(np.float32)
+
+
+@kernel
+def latch(
     scores: np.ndarray, release: float, fade: float, state: np.ndarray, flags: np.ndarray
 ) -> None:
+    """Write the flags of the next rows; `state`, from `new_latch`, carries a run across calls."""
     for row in range(len(scores)):
         score = scores[row]
         if score > (release if state[_CALM_NEEDED] else 1.0):

@@ -1,13 +1,15 @@
 """Set the alarm's limits from normal data, so that it keeps to the stated false-alarm rate."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from statistics import NormalDist
 
 import numpy as np
 
-from tefd_bayes.monitor.alarm import Alarm, chunks
-from tefd_bayes.monitor.scales import ENERGY, Scales
+from tefd_bayes.monitor.alarm import Alarm, weigh, weigh_cells
+from tefd_bayes.monitor.scales import ENERGY, channels_of, new_bank, z_scores
 from tefd_bayes.monitor.sensors import DRIFTING
+from tefd_bayes.monitor.tables import chunks
 
 _MAX_LEVELS = 7
 _WINDOWS_IN_BASELINE = 10  # a window can be calibrated only if the baseline holds this many
@@ -41,10 +43,7 @@ def calibrate(
         return -NormalDist().inv_cdf(rate / (2 * (np.count_nonzero(weights) + 1) * width))
 
     alarm = _with_limit(in_z, gaussian_limit(false_alarm_rate))
-    scales = alarm.new_scales()
-    scores = np.concatenate(
-        [alarm.score(levels[rows], residuals[rows], scales)[0] for rows in chunks(n_rows, width)]
-    )
+    scores = scores_of(alarm, levels, residuals)
     calm = float(np.quantile(scores, _CALM_QUANTILE))
     shown_rate = min(max(false_alarm_rate, _LEAST_EXCEEDANCES / n_rows), 0.5)
     rarer = gaussian_limit(false_alarm_rate) / gaussian_limit(shown_rate)
@@ -53,6 +52,17 @@ def calibrate(
     alarm = _with_limit(alarm, limit * (1 + _FLATTERY / np.sqrt(n_rows)))
     # Drift has muted the long windows, so a raised alarm must lean on its release instead.
     return _with_release(alarm, calm * (1 - drift) / limit)
+
+
+def scores_of(alarm: Alarm, levels: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """Return the score of each row of a whole run, from residuals that are already at hand."""
+    evidence, scores = np.empty(levels.shape), np.empty(len(levels))
+    windows, calm_rows = np.empty(len(levels), np.int64), 2 ** len(alarm.gains)
+    weigh_cells(levels, residuals, alarm.cell_weights, evidence)
+    for rows, statistics in _statistics(residuals, alarm.energies, alarm.gains):
+        flat, outputs = statistics.reshape(*statistics.shape[:2], -1), (evidence, scores, windows)
+        calm_rows = weigh(flat, alarm.channel_weights, calm_rows, *(out[rows] for out in outputs))
+    return scores
 
 
 def _with_limit(alarm: Alarm, limit: float) -> Alarm:
@@ -83,15 +93,22 @@ def _spread(fourth_moment: np.ndarray, caution: float = 1) -> np.ndarray:
 
 
 def _usual_energies(residuals: np.ndarray) -> np.ndarray:
-    excess = Scales(np.ones((2, residuals.shape[1])), 1).channels(residuals)[:, ENERGY:].sum(axis=0)
+    excess = channels_of(residuals, np.ones((2, residuals.shape[1])))[:, ENERGY:].sum(axis=0)
     return np.maximum(1 + excess / np.maximum(np.isfinite(residuals).sum(axis=0), 1), 0.01)
 
 
+def _statistics(
+    residuals: np.ndarray, energies: np.ndarray, gains: np.ndarray
+) -> Iterator[tuple[slice, np.ndarray]]:
+    channels, bank = channels_of(residuals, energies), new_bank(len(gains), residuals.shape[1])
+    return ((rows, z_scores(channels[rows], bank, gains)) for rows in chunks(*residuals.shape))
+
+
 def _gains(residuals: np.ndarray, energies: np.ndarray, n_levels: int) -> np.ndarray:
-    scales, ones = Scales(energies, n_levels), np.ones((n_levels, 3, residuals.shape[1]))
+    ones = np.ones((n_levels, 3, residuals.shape[1]))
     fourth_powers = np.zeros_like(ones)
-    for rows in chunks(*residuals.shape):
-        fourth_powers += np.square(np.square(scales.push(residuals[rows], ones))).sum(axis=0)
+    for _, statistics in _statistics(residuals, energies, ones):
+        fourth_powers += np.square(np.square(statistics)).sum(axis=0, dtype=float)
     # A baseline shows few slow swings, so whatever exceeds white noise in it is counted double.
     return 1 / _spread(fourth_powers / len(residuals), caution=2)
 

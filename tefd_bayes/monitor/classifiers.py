@@ -3,6 +3,7 @@
 Sizes vary by factors, so each classifier learns the inverse hyperbolic sine of the features.
 """
 
+from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -10,11 +11,13 @@ import pandas as pd
 
 from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.errors import InputError
+from tefd_bayes.gptree.rules import describe_path
+from tefd_bayes.gptree.tree import Tree
 
 MAX_LEAVES = 64
 MAX_FUZZY_SENSORS = 300  # a fuzzy rule holds a covariance over three features for each
 
-_ROWS_FOR_A_LEAF = 25  # examples that a leaf must put right to earn its place
+_ROWS_FOR_A_LEAF = 15  # examples that a leaf must put right to earn its place
 _GENERATIONS = 20  # longer runs fit the accidents of the training runs
 _FUZZY_RULES = 4  # for each fault
 
@@ -22,20 +25,42 @@ _FUZZY_RULES = 4  # for each fault
 class Classifier(Protocol):
     """What the monitor asks of a classifier."""
 
-    estimator: Any
+    @property
+    def estimator(self) -> Any:
+        """The fitted scikit-learn estimator."""
+
+    @property
+    def faults(self) -> list[str]:
+        """Its classes."""
+
+    def to_state(self) -> State:
+        """Return the estimator as JSON values and arrays."""
 
     def assess(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each row's probabilities, in the order of ``classes_``, and its rule's number."""
+        """Return each row's probabilities, in the order of `faults`, and its rule's number."""
 
     def rules(self) -> list[str]:
         """Return the rules, by number."""
 
 
 class TreeClassifier:
-    """One small tree, evolved by genetic programming."""
+    """One small tree, evolved by genetic programming.
 
-    def __init__(self, estimator: Any) -> None:
-        self.estimator = estimator
+    It works from the estimator's state, so that diagnosing does not wait for scikit-learn to load.
+    """
+
+    def __init__(self, state: State) -> None:
+        self._state, self._tree = state, Tree.from_state(state["tree"])
+        self.faults = [str(name) for name in state["classes"]]
+        if self._tree.proba.shape[1] != len(self.faults):
+            raise ValueError("the tree does not fit its classes")
+
+    @cached_property
+    def estimator(self) -> Any:
+        """The `GPTreeClassifier`."""
+        from tefd_bayes.gptree import GPTreeClassifier
+
+        return GPTreeClassifier.from_state(self._state)
 
     @classmethod
     def fit(
@@ -43,7 +68,6 @@ class TreeClassifier:
     ) -> Self:
         """Evolve a tree, and put its thresholds back into the features' own units."""
         from tefd_bayes.gptree import GPTreeClassifier
-        from tefd_bayes.gptree.tree import Tree
 
         def in_own_units(fitted: Tree) -> Tree:
             thresholds = [float(f"{value:.3g}") for value in np.sinh(fitted.threshold)]
@@ -57,43 +81,46 @@ class TreeClassifier:
             raise KeyboardInterrupt
         tree.tree_ = in_own_units(tree.tree_)
         tree.front_trees_ = [in_own_units(other) for other in tree.front_trees_]
-        return cls(tree.set_params(n_jobs=None, verbose=False))
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        """Rebuild from the estimator's state."""
-        from tefd_bayes.gptree import GPTreeClassifier
-
-        return cls(GPTreeClassifier.from_state(state))
+        return cls(tree.set_params(n_jobs=None, verbose=False).to_state())
 
     def assess(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's probabilities and leaf."""
-        leaves = self.estimator.tree_.apply(features)
-        return self.estimator.tree_.proba[leaves], leaves
+        leaves = self._tree.apply(features)
+        return self._tree.proba.take(leaves, axis=0), leaves
 
     def rules(self) -> list[str]:
         """Return a rule for each leaf."""
-        tree = self.estimator
+        tree, names = self._tree, self._state["columns"]
         return [
-            f"IF {tree.leaf_rule(leaf, conjunction='AND')} THEN {tree.classes_[label]}"
-            for leaf, label in enumerate(tree.tree_.label)
+            f"IF {describe_path(tree, tree.path(leaf), names, 'AND')} THEN {self.faults[label]}"
+            for leaf, label in enumerate(tree.label)
         ]
 
+    def to_state(self) -> State:
+        """Return the estimator's state."""
+        return self._state
 
-class FuzzyClassifier:
+
+class _Estimator:
+    estimator: Any
+
+    @property
+    def faults(self) -> list[str]:
+        """The classes."""
+        return [str(name) for name in self.estimator.classes_]
+
+    def to_state(self) -> State:
+        """Return the estimator's state."""
+        return self.estimator.to_state()
+
+
+class FuzzyClassifier(_Estimator):
     """Evolving fuzzy rules, which can learn a fault without the data of the others."""
 
-    def __init__(self, estimator: Any = None) -> None:
-        from tefd_bayes.efs import EvolvingFuzzyClassifier
+    def __init__(self, state: State | None = None) -> None:
+        from tefd_bayes.efs import EvolvingFuzzyClassifier as Fuzzy
 
-        self.estimator = estimator or EvolvingFuzzyClassifier(max_rules=_FUZZY_RULES)
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        """Rebuild from the estimator's state."""
-        from tefd_bayes.efs import EvolvingFuzzyClassifier
-
-        return cls(EvolvingFuzzyClassifier.from_state(state))
+        self.estimator = Fuzzy.from_state(state) if state else Fuzzy(max_rules=_FUZZY_RULES)
 
     def learn(self, features: pd.DataFrame, name: str) -> None:
         """Add examples of one fault."""
@@ -111,7 +138,7 @@ class FuzzyClassifier:
         return [rule.text for rule in self.estimator.rules(reference=(usual, 0.5))]
 
 
-class OtherClassifier:
+class OtherClassifier(_Estimator):
     """Any scikit-learn classifier. It has no rules to show, and cannot be saved as data."""
 
     def __init__(

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tefd_bayes.monitor.alarm import Alarm
+from tefd_bayes.monitor.baseline import Baseline
 from tefd_bayes.monitor.episode import ROWS_AFTER, Episode
 from tefd_bayes.monitor.history import Rows
 from tefd_bayes.monitor.naming import Namer
@@ -17,13 +19,13 @@ from tefd_bayes.monitor.onset import (
     sensor_onset,
 )
 from tefd_bayes.monitor.results import Event, SensorChange
-from tefd_bayes.monitor.sensors import FROZEN, Sensors
+from tefd_bayes.monitor.sensors import FROZEN
 from tefd_bayes.monitor.tables import NO_TIME
 
 MAX_SENSORS = 10
 
 _INVOLVED = 0.6  # the least mean evidence of a sensor that takes part; 1 is the alarm limit
-_LEAST_STRENGTH = 0.2  # as a share of the strongest sensor's
+_LEAST_STRENGTH, _UNSEEN_STRENGTH = 0.2, 0.5  # as shares of the strongest sensor's
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Describer:
     """Describes the events of one monitor."""
 
     names: list[str]
-    sensors: Sensors
+    baseline: Baseline
     namer: Namer
 
     def event(self, episode: Episode, context: Rows, ongoing: bool, zone: Any) -> Event:
@@ -40,14 +42,19 @@ class Describer:
         onset = event_onset(episode, context)
         best, low, high = onset.summary()
         before = _level_and_spread(context.between(low - ROWS_TO_COMPARE, low).levels)
-        strength = _strength(episode, context, before[0])
-        involved = _involved(episode, strength)
-        onsets = [sensor_onset(episode, context, sensor, onset) for sensor in involved]
+        evidence, strength = _claims(episode, context, before[0], self.baseline.alarm)
+        involved = _involved(episode, evidence, strength)
+        onsets = {sensor: sensor_onset(episode, context, sensor, onset) for sensor in involved}
+        # A weak claim with no change in the sensor's own readings is an echo of another's.
+        enough = _UNSEEN_STRENGTH * strength[involved[0]]
+        onsets = {j: own for j, own in onsets.items() if own.is_seen or strength[j] >= enough}
         changes = tuple(
             self._change(episode, sensor, strength[sensor], before[:, sensor], own)
-            for sensor, own in zip(involved, onsets, strict=True)
+            for sensor, own in onsets.items()
         )
-        moved = [change for change, own in zip(changes, onsets, strict=True) if own.is_seen]
+        moved = [
+            change for change, own in zip(changes, onsets.values(), strict=True) if own.is_seen
+        ]
         moved = moved or [changes[0]]
         surely_begun = min(change.onset_high for change in moved)
 
@@ -84,7 +91,7 @@ class Describer:
             change = "noisier" if new_spread > spread else "quieter"
         else:
             change = "up" if new_level > level else "down"
-        mean, unit = self.sensors.mean[sensor], self.sensors.spread[sensor]
+        mean, unit = self.baseline.sensors.mean[sensor], self.baseline.sensors.spread[sensor]
         return SensorChange(
             self.names[sensor],
             float(strength),
@@ -105,23 +112,26 @@ def _level_and_spread(levels: np.ndarray) -> np.ndarray:
     return np.where(count >= LEAST_SAMPLES, [mean, spread], [[0], [1]])
 
 
-def _strength(episode: Episode, context: Rows, before: np.ndarray) -> np.ndarray:
-    """Return each sensor's claim to attention.
+def _claims(
+    episode: Episode, context: Rows, before: np.ndarray, alarm: Alarm
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each sensor's evidence, and the strength of its claim to attention.
 
     A surprise in one sensor echoes in all that it helps to predict, so the distance that it moved
     counts too: early on, since an upset spreads, and over the whole event.
     """
     moves = context.between(episode.alarm, context.stop).levels - before
     early = np.nansum(moves**2, axis=0) / len(moves)
-    level, spread = np.nan_to_num(episode.level_and_spread)
-    overall = (level - before) ** 2 + spread**2
-    return np.log1p(episode.mean_evidence) * ((1 + early) * (1 + overall)) ** 0.25
+    level, spread = episode.level_and_spread
+    overall = np.nan_to_num((level - before) ** 2 + spread**2)
+    # A sensor that has run into its stop is no longer scored, but its move counts all the same.
+    evidence = np.maximum(episode.mean_evidence, np.sqrt(overall) * alarm.cell_weights[1])
+    return evidence, np.log1p(evidence) * ((1 + early) * (1 + overall)) ** 0.25
 
 
-def _involved(episode: Episode, strength: np.ndarray) -> list[int]:
+def _involved(episode: Episode, evidence: np.ndarray, strength: np.ndarray) -> list[int]:
     if episode.kind == "instrument":
         return np.flatnonzero(episode.stuck).tolist()
-    evidence = episode.mean_evidence
     claims = strength * (evidence >= min(_INVOLVED, evidence.max()))
     order = np.argsort(-claims, kind="stable")[:MAX_SENSORS]
     return order[claims[order] >= _LEAST_STRENGTH * claims.max()].tolist()

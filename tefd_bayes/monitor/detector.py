@@ -1,65 +1,29 @@
-"""From rows to flags: the baseline that normal data gives, and its use on one run."""
+"""From rows to flags: one run's passage through a baseline, in a single compiled call."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from typing import NamedTuple, Self
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from tefd_bayes._shared.archive import State
-from tefd_bayes.monitor.alarm import Alarm, chunks, new_latch
-from tefd_bayes.monitor.calibration import calibrate
-from tefd_bayes.monitor.gaussian import NormalModel
-from tefd_bayes.monitor.normal import fit_normal_model
-from tefd_bayes.monitor.sensors import DRIFTING, Sensors
+from tefd_bayes._shared.bundle import bundle
+from tefd_bayes._shared.jit import kernel
+from tefd_bayes.features.bank import filter_rows
+from tefd_bayes.monitor.alarm import latch, new_latch, weigh, weigh_cells
+from tefd_bayes.monitor.baseline import Baseline
+from tefd_bayes.monitor.gaussian import ModelArrays, predict_errors
+from tefd_bayes.monitor.scales import fill_channels, fill_z_scores, new_bank, new_recent, z_factors
+from tefd_bayes.monitor.sensors import screen
 from tefd_bayes.monitor.storage import stored
+from tefd_bayes.monitor.tables import chunks
 
-
-@dataclass(frozen=True)
-class Baseline:
-    """All that was learned from normal data."""
-
-    sensors: Sensors
-    model: NormalModel
-    alarm: Alarm
-    n_rows: int
-
-    @classmethod
-    def fit(
-        cls, stretches: Sequence[np.ndarray], watched: np.ndarray, false_alarm_rate: float
-    ) -> Self:
-        """Learn the watched columns from unbroken stretches of normal rows."""
-        values = np.ascontiguousarray(np.vstack([rows[:, watched] for rows in stretches]))
-        values[np.isinf(values)] = np.nan
-        sensors = Sensors.fit(values)
-        values -= sensors.mean
-        values /= sensors.spread
-        parts = np.split(values, np.cumsum([len(rows) for rows in stretches[:-1]], dtype=int))
-        model, levels, residuals = fit_normal_model(parts, sensors.wander > DRIFTING)
-        alarm = calibrate(levels, residuals, sensors.wander, false_alarm_rate)
-        return cls(sensors, model, alarm, len(values))
-
-    @property
-    def width(self) -> int:
-        """The number of sensors."""
-        return len(self.sensors.mean)
-
-    def to_state(self) -> State:
-        """Return JSON values and arrays."""
-        return asdict(self)
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        """Rebuild from `to_state`."""
-        sensors, alarm = Sensors.from_state(state["sensors"]), Alarm.from_state(state["alarm"])
-        model = NormalModel.from_state(state["model"])
-        if not len(sensors.mean) == len(model.noise) == alarm.gains.shape[-1]:
-            raise ValueError("the parts of the baseline differ in their number of sensors")
-        return cls(sensors, model, alarm, int(state["n_rows"]))
+_TILE_ROWS = 16  # whose running statistics stay in the processor's cache
+_N_ROWS, _CALM_ROWS = range(2)
 
 
 class Block(NamedTuple):
-    """What the detector makes of some consecutive rows. All but the last are by row first.
+    """What the detector makes of some consecutive rows. The arrays are by row first.
 
     Attributes
     ----------
@@ -67,61 +31,91 @@ class Block(NamedTuple):
         Each cell in standard deviations from its normal mean, and from its prediction.
     condition : ndarray
         Whether each cell's sensor is working, frozen or missing.
-    evidence, statistics : ndarray
-        The score of each cell, and of each of its running statistics.
-    scores, flags : ndarray
-    troubled : bool
-        Whether any sensor is frozen or missing in any row.
+    evidence : ndarray
+        Each cell's score.
+    scores, windows, flags : ndarray
+        Each row's score, the length of the statistic that gave it, and whether it is flagged.
+    is_quiet : bool
+        Whether no row is flagged, and no sensor frozen or missing.
     """
 
     levels: np.ndarray
     residuals: np.ndarray
     condition: np.ndarray
     evidence: np.ndarray
-    statistics: np.ndarray
     scores: np.ndarray
+    windows: np.ndarray
     flags: np.ndarray
-    troubled: bool
+    is_quiet: bool
 
-    def part(self, rows: slice) -> "Block":
-        """Return some of the rows."""
-        if len(self.flags) == 1:
-            return self
-        return Block._make([*(array[rows] for array in self[:-1]), self.troubled])
 
-    def trigger(self, row: int) -> tuple[int, int]:
-        """Return the window and the sensor of the statistic that gave a row its score."""
-        sensor = int(self.evidence[row].argmax())
-        by_level = self.statistics[row, :, :, sensor].max(axis=1)
-        is_single_row = by_level.max() < self.scores[row]
-        return 1 if is_single_row else 2 << int(by_level.argmax()), sensor
+class _Constants(NamedTuple):
+    mean: np.ndarray
+    spread: np.ndarray
+    patience: np.ndarray
+    model: ModelArrays
+    energies: np.ndarray
+    filters: np.ndarray
+    starts: np.ndarray
+    factors: np.ndarray
+    weights: np.ndarray
+    cell_weights: np.ndarray
+    release: float
+    fade: float
+
+
+class _Memory(NamedTuple):
+    sensors: np.ndarray
+    last_rows: np.ndarray
+    recent: np.ndarray
+    bank: np.ndarray
+    latch: np.ndarray
+    counts: np.ndarray
 
 
 class Detector:
-    """One run's passage through a baseline. Any way of cutting the run gives the same flags."""
+    """Follows one run. Any way of cutting the run gives the same flags."""
 
     def __init__(self, baseline: Baseline) -> None:
-        self._baseline = baseline
-        self._memory = baseline.sensors.new_memory()
-        self._scales = baseline.alarm.new_scales()
-        self._latch = new_latch()
-        self.forget_last_rows()
+        sensors, alarm, width = baseline.sensors, baseline.alarm, baseline.width
+        bank = new_bank(len(alarm.gains), width)
+        self._constants = _Constants(
+            sensors.mean,
+            sensors.spread,
+            sensors.patience,
+            baseline.model.arrays,
+            alarm.energies,
+            bank.filters,
+            bank.starts,
+            z_factors(alarm.gains),
+            alarm.channel_weights,
+            alarm.cell_weights,
+            float(alarm.release),
+            float(alarm.fade),
+        )
+        self._memory = _Memory(
+            sensors.new_memory(),
+            np.full((baseline.model.lags, width), np.nan),
+            new_recent(width),
+            bank.history,
+            new_latch(),
+            np.array([0, bank.span]),
+        )
+
+    @cached_property
+    def _bundle(self) -> Any:
+        return bundle((self._constants, self._memory))
+
+    def __getstate__(self) -> State:
+        return {"_constants": self._constants, "_memory": self._memory}
 
     def forget_last_rows(self) -> None:
         """Predict the next row without the ones before it, as after a gap in time."""
-        self._last_rows = np.full((self._baseline.model.lags, self._baseline.width), np.nan)
+        self._memory.last_rows.fill(np.nan)
 
     def push(self, values: np.ndarray) -> Block:
         """Take the next rows, as a C-contiguous float array."""
-        baseline, lags = self._baseline, len(self._last_rows)
-        trusted = np.empty((lags + len(values), values.shape[1]))
-        trusted[:lags] = self._last_rows
-        levels, condition, troubled = baseline.sensors.screen(values, self._memory, trusted[lags:])
-        self._last_rows = trusted[-lags:]
-        residuals = baseline.model.residuals(trusted)
-        scores, evidence, statistics = baseline.alarm.score(levels, residuals, self._scales)
-        flags = baseline.alarm.flag(scores, self._latch)
-        return Block(levels, residuals, condition, evidence, statistics, scores, flags, troubled)
+        return Block._make(_detect(values, self._bundle))
 
     def follow(self, values: np.ndarray) -> Iterator[tuple[slice, Block]]:
         """Take any number of rows, piece by piece."""
@@ -130,17 +124,50 @@ class Detector:
 
     def to_state(self) -> State:
         """Return a copy of what the next rows depend on."""
-        return {
-            "memory": self._memory.copy(),
-            "last_rows": self._last_rows.copy(),
-            "scales": self._scales.to_state(),
-            "latch": self._latch.copy(),
-        }
+        return {name: array.copy() for name, array in self._memory._asdict().items()}
 
     def restore(self, state: State) -> Self:
         """Go on from `to_state`."""
-        self._memory = stored(state["memory"], *self._memory.shape)
-        self._last_rows = stored(state["last_rows"], *self._last_rows.shape)
-        self._scales.restore(state["scales"])
-        self._latch = stored(state["latch"], *self._latch.shape)
+        for name, array in self._memory._asdict().items():
+            array[...] = stored(state[name], *array.shape, dtype=array.dtype.type)
         return self
+
+
+@kernel
+def _detect(values: np.ndarray, run: Any) -> tuple:
+    known, memory = run.content
+    (n_rows, width), lags, n_levels = values.shape, len(memory.last_rows), len(known.factors)
+    levels, condition = np.empty((n_rows, width)), np.empty((n_rows, width), np.int8)
+    trusted = np.empty((lags + n_rows, width))
+    _copy(memory.last_rows, trusted)
+    habits = known.mean, known.spread, known.patience
+    is_quiet = not screen(values, *habits, memory.sensors, levels, trusted[lags:], condition)
+    _copy(trusted[n_rows:], memory.last_rows)
+    residuals = predict_errors(known.model, trusted)
+
+    evidence, scores = np.empty((n_rows, width)), np.empty(n_rows)
+    windows, flags = np.empty(n_rows, np.int64), np.empty(n_rows, np.bool_)
+    weigh_cells(levels, residuals, known.cell_weights, evidence)
+    for start in range(0, n_rows, _TILE_ROWS):
+        stop, counts = min(start + _TILE_ROWS, n_rows), memory.counts
+        channels = np.empty((stop - start, 3 * width))
+        means = np.empty((1, stop - start, n_levels, 3 * width))
+        statistics = np.empty((stop - start, n_levels, 3 * width), np.float32)
+        fill_channels(residuals[start:stop], known.energies, memory.recent, channels)
+        filter_rows(channels, known.filters, memory.bank, known.starts, counts[_N_ROWS], means)
+        fill_z_scores(means[0], known.factors, statistics)
+        outputs = evidence[start:stop], scores[start:stop], windows[start:stop]
+        counts[_CALM_ROWS] = weigh(statistics, known.weights, counts[_CALM_ROWS], *outputs)
+        counts[_N_ROWS] += stop - start
+    latch(scores, known.release, known.fade, memory.latch, flags)
+    for flag in flags:
+        is_quiet &= not flag
+    return levels, residuals, condition, evidence, scores, windows, flags, is_quiet
+
+
+@kernel
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    """Copy into the first rows of `target`; a slice assignment would take seconds to compile."""
+    for row in range(len(source)):
+        for j in range(source.shape[1]):
+            target[row, j] = source[row, j]

@@ -10,18 +10,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tefd_bayes.monitor.detector import Baseline, Detector
+from tefd_bayes._shared.names import NORMAL
+from tefd_bayes.monitor.baseline import Baseline
+from tefd_bayes.monitor.detector import Detector
 from tefd_bayes.monitor.history import Rows
-from tefd_bayes.monitor.results import NORMAL
 from tefd_bayes.monitor.sensors import FROZEN
-from tefd_bayes.monitor.signature import amplified, new_sums, running_moments
+from tefd_bayes.monitor.signature import (
+    LEVEL,
+    MEAN,
+    SLOW_SQUARE,
+    SQUARE,
+    amplified,
+    new_sums,
+    running_moments,
+)
 from tefd_bayes.monitor.tables import NO_LABEL
 
 _EXAMPLES_FOR_A_START = 30
 _SHARE_FROM_TRUE_START = 0.3
 _LAST_START = 0.85  # of the way through a case
 _YOUTH = 1.5  # above 1 favours young signatures, which differ most from each other
-_STEADY_SPREAD, _WANDERING_SPREAD, _SENSOR_SPREAD = 0.15, 0.4, 0.2  # of the logarithm of a gain
+_STEADY_SPREAD, _WANDERING_SPREAD, _SENSOR_SPREAD = 0.25, 0.4, 0.2  # of the logarithm of a gain
+_LEVEL_BLUR, _MEAN_BLUR, _SQUARE_BLUR = 1.5, 0.15, 0.15
 _STEADY = 0.5
 _LONGEST_CASE = 2000
 _LEAST_DETECTED = 0.05
@@ -66,7 +76,7 @@ def _case(baseline: Baseline, values: np.ndarray, lead: int) -> Case:
         pieces.append((block.levels, block.residuals, block.condition, flags))
         if first is None and flags.any():
             row = int(flags.argmax())
-            first = max(rows.start + row - block.flags[row] * block.trigger(row)[0] // 2, 0)
+            first = max(rows.start + row - block.flags[row] * block.windows[row] // 2, 0)
         n_rows = rows.stop
         if first is not None and n_rows > first + _LONGEST_CASE:
             break
@@ -107,8 +117,13 @@ def draw_examples(cases: list[Case], for_one_case: int, rng: np.random.Generator
 
 
 def blurred(moments: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Scale each sensor of each example a little, so that only wide margins separate faults."""
-    return amplified(moments, rng.lognormal(0, _SENSOR_SPREAD, moments[:, 0].shape))
+    """Vary each sensor of each example as runs do, so that only wide margins separate faults."""
+    shape = moments[:, MEAN].shape
+    result = amplified(moments, rng.lognormal(0, _SENSOR_SPREAD, shape))
+    result[:, LEVEL] += rng.normal(0, _LEVEL_BLUR, shape)
+    result[:, MEAN] += rng.normal(0, _MEAN_BLUR, shape)
+    result[:, [SQUARE, SLOW_SQUARE]] *= rng.lognormal(0, _SQUARE_BLUR, (shape[0], 2, shape[1]))
+    return result
 
 
 def _steadiness(cases: list[Case]) -> float:

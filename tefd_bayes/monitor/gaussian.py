@@ -7,13 +7,34 @@ number of missing cells and not with the window.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.jit import kernel, kernel_with
 from tefd_bayes.monitor.storage import stored
+
+_VARIANCE, _OPTIMISM, _WHOLE_SCALE = range(3)
+
+
+class ModelArrays(NamedTuple):
+    """A `NormalModel` as kernels take it.
+
+    Attributes
+    ----------
+    centre, precision : ndarray
+    present : ndarray
+        The precision's rows for the window's newest cells.
+    errors : ndarray of shape (3, n_sensors)
+        Each sensor's error variance, by how much the precision understates it, and the factor
+        that standardises it when no cell is missing.
+    """
+
+    centre: np.ndarray
+    precision: np.ndarray
+    present: np.ndarray
+    errors: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -50,22 +71,36 @@ class NormalModel:
         return len(self.centre) // len(self.noise) - 1
 
     @cached_property
-    def _present(self) -> np.ndarray:
-        return np.ascontiguousarray(self.precision[:, -len(self.noise) :])
-
-    @cached_property
-    def _errors(self) -> np.ndarray:
-        """Each sensor's error variance, and by how much the fitted precision understates it."""
-        optimism = self.noise**2 * self.precision.diagonal()[-len(self.noise) :]
-        return np.array([self.noise**2, np.maximum(optimism, max(np.median(optimism), 1))])
+    def arrays(self) -> ModelArrays:
+        """What `predict_errors` needs."""
+        present = np.ascontiguousarray(self.precision[-len(self.noise) :])
+        diagonal = self.precision.diagonal()[-len(self.noise) :]
+        optimism = np.maximum(self.noise**2 * diagonal, max(np.median(self.noise**2 * diagonal), 1))
+        errors = np.array([self.noise**2, optimism, 1 / (diagonal * self.noise)])
+        return ModelArrays(self.centre, self.precision, present, errors)
 
     def residuals(self, rows: np.ndarray) -> np.ndarray:
         """Return each cell's standardised prediction error, for all but the first `lags` rows."""
-        windows = np.empty((len(rows) - self.lags, len(self.centre)))
-        _gather(rows.ravel(), self.centre, windows)
-        pulls = windows @ self._present
-        _standardise(rows.ravel(), windows, self.precision, self._errors, pulls)
-        return pulls
+        return predict_errors(self.arrays, rows)
+
+
+@kernel
+def predict_errors(model: ModelArrays, rows: np.ndarray) -> np.ndarray:
+    """Return `NormalModel.residuals`; other kernels may call this too."""
+    size, width = len(model.centre), rows.shape[1]
+    cells, windows = rows.ravel(), np.empty((len(rows) + 1 - size // width, size))
+    is_whole = _gather(cells, model.centre, width, windows)
+    if len(windows) == 1:  # a matrix product would spend longer rearranging its operands
+        pulls = np.dot(model.present, windows[0]).reshape(1, width)
+    else:
+        pulls = np.dot(windows, model.present.T)
+    if is_whole:
+        for row in range(len(pulls)):
+            for j in range(width):
+                pulls[row, j] *= model.errors[_WHOLE_SCALE, j]
+    else:
+        _allow_for_gaps(cells, windows, model.precision, model.errors, pulls)
+    return pulls
 
 
 def complete(windows: np.ndarray, precision: np.ndarray) -> np.ndarray:
@@ -79,14 +114,16 @@ def complete(windows: np.ndarray, precision: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _gather(cells: np.ndarray, centre: np.ndarray, windows: np.ndarray) -> None:
-    """Copy out the centred windows, with zero for a missing cell."""
-    n_rows, size = windows.shape
-    width = (len(cells) - size) // max(n_rows - 1, 1)
-    for row in range(n_rows):
+def _gather(cells: np.ndarray, centre: np.ndarray, width: int, windows: np.ndarray) -> bool:
+    """Copy out the centred windows, with zero for a missing cell; return whether none is."""
+    for row in range(len(windows)):
         source = cells[row * width :]
-        for k in range(size):
+        for k in range(len(centre)):
             windows[row, k] = source[k] - centre[k] if source[k] == source[k] else 0.0
+    n_missing = 0
+    for k in range(len(cells)):
+        n_missing += cells[k] != cells[k]
+    return n_missing == 0
 
 
 @kernel_with(fastmath={"reassoc", "contract"})
@@ -135,7 +172,7 @@ def _solve_rows(lower: np.ndarray, count: int, right: np.ndarray, width: int) ->
 
 
 @kernel
-def _standardise(
+def _allow_for_gaps(
     cells: np.ndarray,
     windows: np.ndarray,
     precision: np.ndarray,
@@ -176,7 +213,7 @@ def _standardise(
         for j in range(width):
             whole = precision[first + j, first + j]
             left = whole - explained[j]
-            variance = errors[0, j] + errors[1, j] * (1 / left - 1 / whole)
+            variance = errors[_VARIANCE, j] + errors[_OPTIMISM, j] * (1 / left - 1 / whole)
             is_missing = window[first + j] != window[first + j]
             out[j] = np.nan if is_missing else out[j] / (left * np.sqrt(variance))
 

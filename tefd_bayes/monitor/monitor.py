@@ -10,13 +10,14 @@ import pandas as pd
 from tefd_bayes._shared.archive import State, write_archive
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
+from tefd_bayes._shared.names import NORMAL
 from tefd_bayes.monitor import tables, training
+from tefd_bayes.monitor.baseline import Baseline
 from tefd_bayes.monitor.classifiers import check_kind
-from tefd_bayes.monitor.detector import Baseline
 from tefd_bayes.monitor.examples import find_cases
 from tefd_bayes.monitor.naming import Namer
 from tefd_bayes.monitor.recovery import with_fade
-from tefd_bayes.monitor.results import NORMAL, Diagnosis, Status
+from tefd_bayes.monitor.results import Diagnosis, Status
 from tefd_bayes.monitor.sensors import DRIFTING
 from tefd_bayes.monitor.signature import GLOSSARY
 from tefd_bayes.monitor.stream import Model, Stream

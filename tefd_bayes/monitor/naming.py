@@ -10,6 +10,7 @@ import pandas as pd
 
 from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.jit import kernel
+from tefd_bayes._shared.names import NORMAL, UNKNOWN
 from tefd_bayes.monitor import signature
 from tefd_bayes.monitor.classifiers import (
     Classifier,
@@ -20,10 +21,9 @@ from tefd_bayes.monitor.classifiers import (
 from tefd_bayes.monitor.examples import Case, blurred, draw_examples
 from tefd_bayes.monitor.history import Rows
 from tefd_bayes.monitor.novelty import Gallery, Likeness
-from tefd_bayes.monitor.results import NORMAL, UNKNOWN
 from tefd_bayes.monitor.storage import stored
 
-NORMAL_CODE, UNKNOWN_CODE = -1, 0  # a fault's code is 1 + its place in ``classes_``
+NORMAL_CODE, UNKNOWN_CODE = -1, 0  # a fault's code is 1 + its place in `Classifier.faults`
 
 _TREE_EXAMPLES, _FUZZY_EXAMPLES = 700, 300  # of a fault with one case
 _FUZZY_WORDS = 3  # the first in the glossary; the rest are ratios, which a covariance captures
@@ -91,7 +91,7 @@ class Namer:
         return pd.DataFrame(features, columns=columns), ages**_AGE_POWER
 
     def _adopt(self, classifier: Classifier | None) -> None:
-        faults = [str(name) for name in classifier.estimator.classes_] if classifier else []
+        faults = classifier.faults if classifier else []
         self.classifier = classifier
         self.names = np.array([UNKNOWN, *faults, NORMAL], dtype=object)
         self.rules = classifier.rules() if classifier else []
@@ -108,7 +108,7 @@ class Namer:
     def to_state(self) -> State:
         """Return JSON values and arrays."""
         return {
-            "classifier": self.classifier and self.classifier.estimator.to_state(),
+            "classifier": self.classifier and self.classifier.to_state(),
             "likenesses": [(name, asdict(one)) for name, one in self._likenesses.items()],
         }
 
@@ -120,7 +120,7 @@ class Namer:
         }
         if state["classifier"]:
             wrapper = TreeClassifier if kind == "tree" else FuzzyClassifier
-            self._adopt(wrapper.from_state(state["classifier"]))
+            self._adopt(wrapper(state["classifier"]))
         return self
 
 

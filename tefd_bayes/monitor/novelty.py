@@ -1,4 +1,4 @@
-"""Whether an event looks like the fault that the classifier takes it for."""
+"""Whether an event looks like any known fault."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,7 +11,7 @@ from tefd_bayes.monitor.signature import MEAN, SQUARE
 from tefd_bayes.monitor.storage import stored
 
 _MOST_PATTERNS = 600
-_STEADY_LIMIT, _WANDERING_LIMIT = 0.45, 0.53
+_STEADY_LIMIT, _WANDERING_LIMIT = 0.43, 0.51
 _NOISE_PER_SENSOR = 0.3  # patterns smaller than this are mostly noise, so they all look alike
 
 
@@ -55,10 +55,10 @@ class Gallery:
     def __init__(self, likenesses: list[Likeness]) -> None:
         self._patterns = np.vstack([likeness.patterns for likeness in likenesses])
         self._starts = np.cumsum([0, *(len(likeness.patterns) for likeness in likenesses)])
-        self._limits = np.array([likeness.limit for likeness in likenesses])
+        self._limits = np.repeat([likeness.limit for likeness in likenesses], np.diff(self._starts))
 
     def is_novel(self, moments: np.ndarray, faults: np.ndarray) -> np.ndarray:
-        """Return whether each signature is unlike the fault, by number, that it was taken for."""
+        """Return whether each signature is unlike every fault; `faults` are the likeliest."""
         return _is_novel(_patterns(moments), faults, self._patterns, self._starts, self._limits)
 
 
@@ -80,13 +80,13 @@ def _is_novel(
     novel, size = np.ones(len(found), np.bool_), found.shape[1]
     noise = 1 + _NOISE_PER_SENSOR * size / 2
     for row in range(len(found)):
-        fault = faults[row]
-        for other in range(starts[fault], starts[fault + 1]):
+        for step in range(len(known)):  # starting with the likeliest fault, to finish early
+            other = (starts[faults[row]] + step) % len(known)
             gap = own = theirs = np.float32(0)
             for k in range(size):
                 a, b = found[row, k], known[other, k]
                 gap, own, theirs = gap + (a - b) * (a - b), own + a * a, theirs + b * b
-            if gap <= limits[fault] ** 2 * (max(own, theirs) + noise):
+            if gap <= limits[other] ** 2 * (max(own, theirs) + noise):
                 novel[row] = False
                 break
     return novel

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tefd_bayes.monitor.detector import Baseline, Detector
-from tefd_bayes.monitor.results import NORMAL
+from tefd_bayes._shared.names import NORMAL
+from tefd_bayes.monitor.baseline import Baseline
+from tefd_bayes.monitor.detector import Detector
 from tefd_bayes.monitor.tables import is_fault
 
 _FADES = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)
@@ -14,7 +15,7 @@ _WORTHWHILE = 0.05  # flagged normal rows to be saved for each faulty row
 
 
 def with_fade(baseline: Baseline, runs: list[tuple[np.ndarray, np.ndarray]]) -> Baseline:
-    """Return the baseline with the `Alarm.fade` that best matches runs of values and labels."""
+    """Return the baseline with the `Alarm.fade` that suits runs of values and labels."""
     if not any((is_fault(labels[:-1]) & (labels[1:] == NORMAL)).any() for _, labels in runs):
         return baseline
     scores = [
@@ -31,4 +32,5 @@ def with_fade(baseline: Baseline, runs: list[tuple[np.ndarray, np.ndarray]]) -> 
     fade = min(_FADES, key=cost)
     if cost(0.0) - cost(fade) < _WORTHWHILE * faulty.sum():
         return baseline
-    return replace(baseline, alarm=replace(baseline.alarm, fade=fade))
+    # The next case of a fault may dip further than these did, while it is still there.
+    return replace(baseline, alarm=replace(baseline.alarm, fade=fade / 2))

@@ -1,13 +1,12 @@
 """What a monitor says: of a sensor, an event, a row and a whole run."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-NORMAL = "normal"
-UNKNOWN = "unknown"
+from tefd_bayes._shared.names import NORMAL
 
 
 @dataclass(frozen=True)
@@ -97,8 +96,7 @@ class Event:
         return [change.name for change in self.changes]
 
 
-@dataclass(frozen=True)
-class Status:
+class Status(NamedTuple):
     """What a monitor says of one row of a live stream.
 
     Attributes

@@ -4,103 +4,79 @@ Three channels follow each residual: its value, its energy, and the energy of it
 bank's approximations are their running means over 2, 4, ... rows.
 """
 
-from typing import Self
-
 import numpy as np
 
-from tefd_bayes._shared.archive import State
-from tefd_bayes._shared.jit import kernel
+from tefd_bayes._shared.jit import kernel, kernel_with
 from tefd_bayes.features.bank import FilterBank
-from tefd_bayes.monitor.storage import stored
 
 VALUE, ENERGY, SLOW_ENERGY = range(3)
-SLOW_ROWS = 4
-CLIP = 4.0  # so that one spike does not fill a long window
 
+_SLOW_ROWS = 4
+_CLIP = 4.0  # so that one spike does not fill a long window
 # Sums of neighbouring rows overlap, so their energy has this many rows to a degree of freedom.
-_SLOW_OVERLAP = (2 * SLOW_ROWS**2 + 1) / (3 * SLOW_ROWS)
+_SLOW_OVERLAP = (2 * _SLOW_ROWS**2 + 1) / (3 * _SLOW_ROWS)
 
 
-class Scales:
-    """The running statistics of one run's residuals.
+def new_recent(width: int) -> np.ndarray:
+    """Return the residuals before a run's first, as `fill_channels` keeps them."""
+    return np.zeros((_SLOW_ROWS - 1, width))
 
-    Parameters
-    ----------
-    energies : ndarray of shape (2, n_sensors)
-        The usual energy of each residual and of its slow part.
-    n_levels : int
 
-    Attributes
-    ----------
-    calm_rows : int
-        The rows since the last upset, which `Alarm.score` counts.
-    """
+def new_bank(n_levels: int, width: int) -> FilterBank:
+    """Return the bank for the channels of so many sensors."""
+    return FilterBank(3 * width, "haar", n_levels)
 
-    def __init__(self, energies: np.ndarray, n_levels: int) -> None:
-        self._energies = energies
-        self._recent = np.zeros((SLOW_ROWS - 1, energies.shape[1]))
-        self.calm_rows = 2**n_levels
-        self._bank = FilterBank(3 * energies.shape[1], "haar", n_levels)
 
-    def channels(self, residuals: np.ndarray) -> np.ndarray:
-        """Take the next rows; return the three channels, zero where all is as usual."""
-        channels = np.empty((len(residuals), 3, residuals.shape[1]))
-        _fill_channels(residuals, self._energies, self._recent, channels)
-        return channels
+def channels_of(residuals: np.ndarray, energies: np.ndarray) -> np.ndarray:
+    """Return a whole run's channels, by row, kind and sensor: zero where all is as usual."""
+    n_rows, width = residuals.shape
+    channels = np.empty((n_rows, 3 * width))
+    fill_channels(residuals, energies, new_recent(width), channels)
+    return channels.reshape(n_rows, 3, width)
 
-    def push(self, residuals: np.ndarray, gains: np.ndarray) -> np.ndarray:
-        """Take the next rows; return z-scores times `gains`, by row, level, channel and sensor."""
-        means = self._bank.approximations(self.channels(residuals).reshape(len(residuals), -1))
-        scores = means.reshape(len(residuals), *gains.shape)
-        _to_z_scores(scores, gains)
-        return scores
 
-    def to_state(self) -> State:
-        """Return a copy of what the next rows depend on."""
-        return {
-            "recent": self._recent.copy(),
-            "calm_rows": self.calm_rows,
-            "bank": self._bank.to_state(),
-        }
+def z_factors(gains: np.ndarray) -> np.ndarray:
+    """Return what `fill_z_scores` needs to give z-scores times `gains`, by level and channel."""
+    windows = 2.0 ** np.arange(1, len(gains) + 1)[:, None]
+    roots = np.sqrt(windows * [1, 2, 2 / _SLOW_OVERLAP])
+    return (gains * roots[..., None]).reshape(len(gains), -1).astype(np.float32)
 
-    def restore(self, state: State) -> Self:
-        """Go on from `to_state`."""
-        bank = FilterBank.from_state(state["bank"])
-        if (bank.n_channels, bank.level) != (self._bank.n_channels, self._bank.level):
-            raise ValueError("the filter bank does not fit the model")
-        self._recent, self._bank = stored(state["recent"], *self._recent.shape), bank
-        self.calm_rows = int(state["calm_rows"])
-        return self
+
+def z_scores(channels: np.ndarray, bank: FilterBank, gains: np.ndarray) -> np.ndarray:
+    """Take the next channels; return z-scores times `gains`, by row, level, kind and sensor."""
+    means = bank.approximations(channels.reshape(len(channels), -1))
+    scores = np.empty(means.shape, np.float32)
+    fill_z_scores(means, z_factors(gains), scores)
+    return scores.reshape(len(channels), *gains.shape)
 
 
 @kernel
-def _fill_channels(
+def fill_channels(
     residuals: np.ndarray, energies: np.ndarray, recent: np.ndarray, channels: np.ndarray
 ) -> None:
+    """Write the next rows' channels, given the usual energy of each residual and its slow part."""
+    width = residuals.shape[1]
     for row in range(len(residuals)):
-        for j in range(residuals.shape[1]):
+        for j in range(width):
             is_there = residuals[row, j] == residuals[row, j]
-            value = min(max(residuals[row, j], -CLIP), CLIP) if is_there else 0.0
+            value = min(max(residuals[row, j], -_CLIP), _CLIP) if is_there else 0.0
             total = value + recent[0, j] + recent[1, j] + recent[2, j]
             recent[0, j], recent[1, j], recent[2, j] = recent[1, j], recent[2, j], value
-            slow = min(total * total / SLOW_ROWS, CLIP * CLIP)
-            channels[row, VALUE, j] = value
-            channels[row, ENERGY, j] = value * value / energies[0, j] - 1 if is_there else 0.0
-            channels[row, SLOW_ENERGY, j] = slow / energies[1, j] - 1 if is_there else 0.0
+            slow = min(total * total / _SLOW_ROWS, _CLIP * _CLIP)
+            channels[row, j] = value
+            channels[row, width + j] = (value * value / energies[0, j] - 1) * is_there
+            channels[row, 2 * width + j] = (slow / energies[1, j] - 1) * is_there
 
 
-@kernel
-def _to_z_scores(means: np.ndarray, gains: np.ndarray) -> None:
-    """Scale running means in place; for energies, by Fisher's square root of a chi-square."""
-    n_rows, n_levels, _, width = means.shape
+@kernel_with(fastmath={"nnan", "nsz"})
+def fill_z_scores(means: np.ndarray, factors: np.ndarray, scores: np.ndarray) -> None:
+    """Scale running means; for energies, by Fisher's square root of a chi-square."""
+    n_rows, n_levels, n_channels = means.shape
+    one = np.float32(1)
     for row in range(n_rows):
         for level in range(n_levels):
-            rows = float(2 << level)
-            line, gain, root = means[row, level, VALUE], gains[level, VALUE], np.sqrt(rows)
-            for j in range(width):
-                line[j] *= root * gain[j]
-            for channel in range(ENERGY, SLOW_ENERGY + 1):
-                line, gain = means[row, level, channel], gains[level, channel]
-                root = np.sqrt(2 * rows / (1.0 if channel == ENERGY else _SLOW_OVERLAP))
-                for j in range(width):
-                    line[j] = (np.sqrt(abs(line[j] + 1)) - 1) * root * gain[j]
+            for k in range(n_channels // 3):
+                scores[row, level, k] = np.float32(means[row, level, k]) * factors[level, k]
+            for k in range(np.uint64(n_channels // 3), np.uint64(n_channels)):
+                root = np.sqrt(abs(np.float32(means[row, level, k]) + one))
+                scores[row, level, k] = (root - one) * factors[level, k]

@@ -57,20 +57,6 @@ class Sensors:
         """Return `screen`'s memory at the start of a run: last value, rows held, rows absent."""
         return np.repeat([[np.nan], [0.0], [0.0]], len(self.mean), axis=1)
 
-    def screen(
-        self, values: np.ndarray, memory: np.ndarray, trusted: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, bool]:
-        """Standardise the next rows.
-
-        Fills `trusted` with the levels, less the values held for too long. Returns the levels,
-        each cell's condition, and whether any sensor is frozen or missing.
-        """
-        levels, condition = np.empty(values.shape), np.empty(values.shape, np.int8)
-        troubled = _screen(
-            values, self.mean, self.spread, self.patience, memory, levels, trusted, condition
-        )
-        return levels, condition, troubled
-
 
 def why_useless(column: np.ndarray) -> str | None:
     """Return why a sensor's normal data cannot be modelled, if it cannot."""
@@ -103,7 +89,7 @@ def _describe(column: np.ndarray) -> list[float]:
 
 
 @kernel
-def _screen(
+def screen(
     values: np.ndarray,
     mean: np.ndarray,
     spread: np.ndarray,
@@ -113,6 +99,10 @@ def _screen(
     trusted: np.ndarray,
     condition: np.ndarray,
 ) -> bool:
+    """Standardise the next rows into `levels`, and into `trusted` less values held too long.
+
+    Writes each cell's condition, and returns whether any sensor is frozen or missing.
+    """
     troubled = False
     for row in range(len(values)):
         for j in range(len(mean)):

@@ -11,9 +11,9 @@ import pandas as pd
 
 from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.monitor.alarm import chunks
+from tefd_bayes.monitor.baseline import Baseline
 from tefd_bayes.monitor.describe import Describer
-from tefd_bayes.monitor.detector import Baseline, Detector
+from tefd_bayes.monitor.detector import Detector
 from tefd_bayes.monitor.episode import Episode
 from tefd_bayes.monitor.naming import Namer
 from tefd_bayes.monitor.results import Event, Notice, Reading, Status
@@ -22,6 +22,7 @@ from tefd_bayes.monitor.tables import (
     NO_TIME,
     Columns,
     as_table,
+    chunks,
     follows_gap,
     nanoseconds,
     usual_interval,
@@ -29,6 +30,7 @@ from tefd_bayes.monitor.tables import (
 from tefd_bayes.monitor.tracker import Tracker
 
 _INTERVAL_TOLERANCE, _ROWS_TO_JUDGE_INTERVAL = 2.5, 20
+_NO_TIMES, _LABELLED = np.array([NO_TIME]), (pd.Series, pd.DataFrame)
 _TABLE_ROWS = 2**16  # converted at a time, so that a long table is never copied whole
 
 
@@ -85,7 +87,7 @@ class Stream:
         self._model = model
         self._detector = Detector(model.baseline)
         self._tracker = Tracker(model.namer, model.baseline.width)
-        self._describer = Describer(model.columns.watched, model.baseline.sensors, model.namer)
+        self._describer = Describer(model.columns.watched, model.baseline, model.namer)
         self._last_time: int = NO_TIME
         self._zone: Any = None
 
@@ -123,13 +125,14 @@ class Stream:
     def update(self, row: Any) -> Status:
         """Take one row: a Series, a mapping, a vector or a one-row table."""
         values = self._model.columns.of_row(row)
-        label = row.index[0] if isinstance(row, pd.DataFrame) else getattr(row, "name", None)
-        time = NO_TIME
-        if isinstance(label, pd.Timestamp):
-            time, self._zone = label.value, label.tz
-        codes, scores = self._advance(values, np.array([time]))
+        times = _NO_TIMES
+        if isinstance(row, _LABELLED):
+            label = row.name if row.ndim == 1 else row.index[0]
+            if isinstance(label, pd.Timestamp):
+                times, self._zone = np.array([label.value]), label.tz
+        codes, scores = self._advance(values, times)
         self._tracker.take_news()
-        return Status(self.position - 1, self._model.namer.names[codes[0]], float(scores[0]))
+        return Status(self.position - 1, self._model.namer.names[codes.item()], scores.item())
 
     def open_events(self) -> list[Event]:
         """Return the events that have not ended, as far as they are known."""
@@ -154,12 +157,12 @@ class Stream:
 
     def _advance(self, values: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         interval = self._model.interval
-        if interval and follows_gap(int(times[0]), self._last_time, interval):
+        if interval and follows_gap(times.item(0), self._last_time, interval):
             self._detector.forget_last_rows()
-            if follows_gap(int(times[0]), self._last_time, interval, LONG_GAP):
+            if follows_gap(times.item(0), self._last_time, interval, LONG_GAP):
                 self._detector = Detector(self._model.baseline)
                 self._tracker.interrupt()
-        self._last_time = int(times[-1])
+        self._last_time = times.item(-1)
         block = self._detector.push(values)
         return self._tracker.push(block, times), block.scores
 

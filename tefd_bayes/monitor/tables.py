@@ -1,17 +1,18 @@
 """Users' tables, rows and labels, checked and turned into arrays."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.monitor.results import NORMAL, UNKNOWN
+from tefd_bayes._shared.names import NORMAL, UNKNOWN
 
-NO_TIME = np.iinfo(np.int64).min  # what pandas stores for NaT
+NO_TIME = int(np.iinfo(np.int64).min)  # what pandas stores for NaT
 NO_LABEL = ""
+_CHUNK_CELLS = 2**15
 
 SHORT_GAP, LONG_GAP = 5, 64  # intervals after which dynamics, and events, no longer carry over
 
@@ -85,30 +86,35 @@ class Columns:
         return chosen.to_numpy(dtype=np.float64, na_value=np.nan)
 
     def of_row(self, row: Any) -> np.ndarray:
-        """Return the watched values of a Series, mapping, vector or one-row table, as one row."""
-        if isinstance(row, pd.Series):
-            cells = row.to_numpy()[self._places(row.index)]
-        elif isinstance(row, Mapping):
-            cells = np.array(list(row.values()), dtype=object)[self._places(tuple(row))]
+        """Return the watched values of a vector, mapping, Series or one-row table, as one row."""
+        cells: Any
+        columns: Any
+        if isinstance(row, np.ndarray) and row.ndim == 1:
+            columns, cells = range(len(row)), row
+        elif isinstance(row, dict | Mapping):
+            columns, cells = list(row), list(row.values())
+        elif isinstance(row, pd.Series):
+            columns, cells = row.index, row.values
         elif np.ndim(row) == 1:
-            cells = np.asarray(row)[self._places(range(len(row)))]
+            columns, cells = range(len(row)), row
         elif len(table := as_table(row)) == 1:
-            cells = self.of_table(table)[0]
+            return np.array(self.of_table(table), order="C")
         else:
             raise InputError(f"update takes one row, not {len(table)}.")
+        places = self._places(columns)
         try:
-            return cells.astype(np.float64)[None]
-        except (TypeError, ValueError):
-            return np.array(self.of_table(pd.DataFrame([cells], columns=self.watched)))
+            return np.asarray(cells, np.float64).take(places)[None]
+        except (TypeError, ValueError):  # text, which may lie in a column that is not watched
+            chosen = pd.DataFrame([np.asarray(cells, object)[places]], columns=self.watched)
+            return np.array(self.of_table(chosen), order="C")
 
     def _places(self, columns: Any) -> np.ndarray:
         last, places = self._last  # a stream brings the same columns again and again
-        is_index = isinstance(columns, pd.Index)
-        if not (
-            columns.equals(last) if is_index else type(last) is type(columns) and last == columns
+        if type(columns) is type(last) and (
+            columns.equals(last) if isinstance(columns, pd.Index) else columns == last
         ):
-            places = self._find(column_names(columns))
-            self._last = (columns, places)
+            return places
+        self._last = (columns, places := self._find(column_names(columns)))
         return places
 
     def _find(self, found: list[str]) -> np.ndarray:
@@ -173,6 +179,12 @@ def is_fault(labels: np.ndarray) -> np.ndarray:
 def _tidy(label: Any) -> str:
     name = str(label).strip()
     return {NORMAL: NORMAL, UNKNOWN: NO_LABEL}.get(name.casefold(), name)
+
+
+def chunks(n_rows: int, width: int) -> Iterator[slice]:
+    """Cut rows into pieces whose working arrays fit in the processor's cache."""
+    length = max(_CHUNK_CELLS // width, 128)
+    return (slice(start, min(start + length, n_rows)) for start in range(0, n_rows, length))
 
 
 def nanoseconds(index: pd.Index) -> np.ndarray:

@@ -48,15 +48,19 @@ class Tracker:
         rows = Rows(self.position, times, block.levels, block.residuals, block.condition)
         self._history.add(rows)
         self.position = rows.stop
-        codes = np.full(len(times), NORMAL_CODE)
-        if not (block.troubled or self._process or self._instruments or block.flags.any()):
+        codes = np.empty(len(times), int)
+        codes.fill(NORMAL_CODE)
+        if block.is_quiet and not (self._process or self._instruments):
             return codes
         for start, stop in _uniform_spans(block):
-            span, part = rows.between(rows.start + start, rows.start + stop), slice(start, stop)
-            alarmed = bool(block.flags[start])
-            self._follow_instruments(span, block.evidence[part], codes[part], alarmed)
+            span, part = rows, slice(start, stop)
+            if stop - start < len(times):
+                span = rows.between(rows.start + start, rows.start + stop)
+            alarmed, evidence = bool(block.flags[start]), block.evidence[part]
+            if self._instruments or np.count_nonzero(span.condition[0]):
+                self._follow_instruments(span, evidence, codes[part], alarmed)
             if alarmed:
-                self._follow_alarm(span, block.part(part), codes[part])
+                self._follow_alarm(span, evidence, block.windows[part], codes[part])
             else:
                 self._wait(span)
         for episode in self.open_episodes:
@@ -90,17 +94,19 @@ class Tracker:
             episode.announced = title
         return numbers
 
-    def _follow_alarm(self, span: Rows, block: Block, codes: np.ndarray) -> None:
+    def _follow_alarm(
+        self, span: Rows, evidence: np.ndarray, windows: np.ndarray, codes: np.ndarray
+    ) -> None:
         done = 0
         while done < len(codes):
             position = span.start + done
             if self._process is None:
-                window, sensor = block.trigger(done)
+                window, sensor = int(windows[done]), int(evidence[done].argmax())
                 self._process = self._open("process", position, position - window // 2)
                 self._process.window, self._process.sensor = window, sensor
             episode = self._process
             rest = span.between(position, span.stop) if done else span
-            rows = episode.add(rest, block.evidence[done:])
+            rows = episode.add(rest, evidence[done:])
             stop = done + len(rows.times)
             if stop > done:
                 codes[done:stop] = episode.ballot.vote(self._namer, rows)
@@ -122,8 +128,6 @@ class Tracker:
         self, span: Rows, evidence: np.ndarray, codes: np.ndarray, alarmed: bool
     ) -> None:
         condition = span.condition[0]
-        if not (self._instruments or condition.any()):
-            return
         for episode in list(self._instruments):
             if not condition[episode.stuck > 0].any():
                 self._close(episode, span.start)
@@ -206,8 +210,7 @@ def _uniform_spans(block: Block) -> list[tuple[int, int]]:
     if len(block.flags) == 1:
         return [(0, 1)]
     changes = block.flags[1:] != block.flags[:-1]
-    if block.troubled:
-        changes |= (block.condition[1:] != block.condition[:-1]).any(axis=1)
+    changes |= (block.condition[1:] != block.condition[:-1]).any(axis=1)
     return list(pairwise([0, *(np.flatnonzero(changes) + 1).tolist(), len(block.flags)]))
 
 

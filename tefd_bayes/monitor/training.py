@@ -8,10 +8,10 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from tefd_bayes._shared.errors import InputError
+from tefd_bayes._shared.names import NORMAL
 from tefd_bayes._shared.progress import progress_bar
-from tefd_bayes.monitor.detector import Baseline
+from tefd_bayes.monitor.baseline import Baseline
 from tefd_bayes.monitor.examples import Case, find_cases
-from tefd_bayes.monitor.results import NORMAL
 from tefd_bayes.monitor.sensors import why_useless
 from tefd_bayes.monitor.tables import follows_gap, is_fault
 

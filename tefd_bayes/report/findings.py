@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from tefd_bayes._shared.names import NORMAL, UNKNOWN
 from tefd_bayes.io.info import counted
-from tefd_bayes.monitor.results import NORMAL, UNKNOWN, Diagnosis, Event, SensorChange
+from tefd_bayes.monitor.results import Diagnosis, Event, SensorChange
 from tefd_bayes.report.words import Clock, and_list, numbers, times_limit
 
 # False alarms stay near the limit and soon pass.

@@ -150,3 +150,11 @@ def test_simulated_runs(real_data):
     runs = read_runs(real_data / "tep-runs" / "test.parquet", fault_start=161)
     assert {run.table.shape for run in runs} == {(960, 52)}
     assert sum((run.labels != "normal").sum() for run in runs) == 21 * 2 * 800
+
+
+@pytest.mark.parametrize(("length", "onset"), [(500, 20), (960, 160)])
+def test_faults_in_runs_of_rieths_lengths_start_where_his_do(length, onset):
+    rows = {"faultNumber": 4, "simulationRun": 1, "sample": range(1, length + 1), "xmeas_1": 0.25}
+    pd.DataFrame(rows).to_parquet("runs.parquet")
+    (run,) = read_runs("runs.parquet")
+    assert list(run.labels) == ["normal"] * onset + ["fault 4"] * (length - onset)

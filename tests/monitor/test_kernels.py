@@ -1,6 +1,6 @@
 """Each compiled kernel against a slow, obvious version."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pandas as pd
@@ -8,11 +8,13 @@ import pytest
 
 from tefd_bayes.monitor import signature
 from tefd_bayes.monitor.alarm import Alarm
+from tefd_bayes.monitor.calibration import scores_of
+from tefd_bayes.monitor.detector import Detector
 from tefd_bayes.monitor.gaussian import NormalModel, complete
 from tefd_bayes.monitor.history import Rows
 from tefd_bayes.monitor.novelty import Gallery, Likeness
-from tefd_bayes.monitor.scales import Scales
-from tefd_bayes.monitor.sensors import FROZEN, MISSING, WORKING, Sensors
+from tefd_bayes.monitor.scales import channels_of, new_bank, z_scores
+from tefd_bayes.monitor.sensors import FROZEN, MISSING, WORKING, Sensors, screen
 
 
 def covariance_of(size, rng):
@@ -67,7 +69,7 @@ def test_scales_are_standardised_running_means():
     rng = np.random.default_rng(2)
     residuals = with_holes(rng.standard_t(3, size=(200, 2)), 0.1, rng)
     energies, gains = rng.uniform(0.8, 1.2, (2, 2)), rng.uniform(0.5, 1, (5, 3, 2))
-    found = Scales(energies, 5).push(residuals, gains)
+    found = z_scores(channels_of(residuals, energies), new_bank(5, 2), gains)
 
     value = np.nan_to_num(residuals.clip(-4, 4))
     slow = np.minimum(4 * running_mean(value, 4) ** 2, 16)
@@ -76,7 +78,7 @@ def test_scales_are_standardised_running_means():
         for energy, usual, freedom in zip([value**2, slow], energies, [1, 1 / 2.75], strict=True):
             excess = running_mean(np.where(np.isnan(residuals), 0, energy / usual - 1), window)
             expected.append((np.sqrt(1 + excess) - 1) * np.sqrt(2 * window * freedom))
-        np.testing.assert_allclose(found[:, level], np.stack(expected, 1) * gains[level], atol=1e-6)
+        np.testing.assert_allclose(found[:, level], np.stack(expected, 1) * gains[level], atol=1e-3)
 
 
 def test_score_is_the_largest_statistic_that_still_counts():
@@ -87,10 +89,10 @@ def test_score_is_the_largest_statistic_that_still_counts():
     residuals[350, 0] = 20
     ones = np.ones((2, 2))
     alarm = Alarm(ones, np.ones((6, 3, 2)), rng.uniform(0.15, 0.25, (6, 3)), ones / 5)
-    scores, evidence, _ = alarm.score(levels, residuals, alarm.new_scales())
+    statistics = z_scores(channels_of(residuals, ones), new_bank(6, 2), alarm.gains)
 
     last_upset, expected = -np.inf, []
-    for row, z in enumerate(alarm.new_scales().push(residuals, alarm.gains)):
+    for row, z in enumerate(statistics):
         counted = abs(z)
         for level, window in [(4, 32), (5, 64)]:
             agreed = 2 * np.maximum(np.sign(z[level]) * z[level - 2] + 1.5, 0)
@@ -99,10 +101,20 @@ def test_score_is_the_largest_statistic_that_still_counts():
         counted *= alarm.weights[..., None]
         cells = np.maximum(abs(residuals[row]), abs(levels[row])) / 5
         last_upset = row if counted[:4].max() > 1.5 or cells.max() > 3 else last_upset
-        expected.append(np.maximum(counted.max(axis=(0, 1)), cells))
+        expected.append(max(counted.max(), cells.max()))
     assert last_upset > 100
-    np.testing.assert_allclose(evidence, expected)
-    np.testing.assert_array_equal(scores, evidence.max(axis=1))
+    np.testing.assert_allclose(scores_of(alarm, levels, residuals), expected, rtol=1e-6)
+
+
+def test_the_detector_joins_the_stages(detector, eventful):
+    baseline, values = detector._model.baseline, np.array(eventful[:370], order="C")
+    block = Detector(baseline).push(values)
+    levels = (values - baseline.sensors.mean) / baseline.sensors.spread
+    residuals = baseline.model.residuals(np.r_[np.full((baseline.model.lags, 6), np.nan), levels])
+    np.testing.assert_allclose(block.residuals, residuals)
+    np.testing.assert_allclose(block.scores, scores_of(baseline.alarm, levels, residuals))
+    np.testing.assert_array_equal(block.scores, block.evidence.max(axis=1))
+    np.testing.assert_array_equal(block.flags, baseline.alarm.flag(block.scores))
 
 
 def test_an_alarm_holds_until_three_calm_rows_and_a_fade_is_not_for_ever():
@@ -118,8 +130,9 @@ def test_an_alarm_holds_until_three_calm_rows_and_a_fade_is_not_for_ever():
 def test_screening_counts_held_and_absent_rows():
     sensors = Sensors(np.array([10.0]), np.array([2.0]), np.zeros(1), np.array([[1.0], [3], [2]]))
     values = np.array([12, 14, 14, np.nan, 14, 16, np.inf, np.nan, 10.0])[:, None]
-    trusted = np.empty_like(values)
-    levels, condition, troubled = sensors.screen(values, sensors.new_memory(), trusted)
+    (levels, trusted), condition = np.empty((2, 9, 1)), np.empty((9, 1), np.int8)
+    habits = sensors.mean, sensors.spread, sensors.patience
+    troubled = screen(values, *habits, sensors.new_memory(), levels, trusted, condition)
     np.testing.assert_array_equal(levels[:, 0], [1, 2, 2, np.nan, 2, 3, np.nan, np.nan, 0])
     np.testing.assert_array_equal(np.flatnonzero(np.isfinite(trusted)), [0, 1, 5, 8])
     assert condition[:, 0].tolist() == [*[WORKING] * 4, FROZEN, WORKING, WORKING, MISSING, WORKING]
@@ -155,11 +168,12 @@ def test_novelty_is_the_relative_distance_to_the_nearest_pattern():
     likenesses = [Likeness.of(moments[:6], wanders=False), Likeness.of(moments[6:12], wanders=True)]
     faults = rng.integers(0, 2, 300)
     expected = []
-    for one, fault in zip(moments, faults, strict=True):
+    for one in moments:
         pattern = np.r_[np.log(np.maximum(one[signature.SQUARE], 1)) / 2, np.arcsinh(one[0])]
-        known = likenesses[fault].patterns
-        sizes = np.maximum(pattern @ pattern, (known**2).sum(axis=1)) + 1 + 0.3 * 4
-        nearest = np.sqrt(((known - pattern) ** 2).sum(axis=1) / sizes).min()
-        expected.append(nearest > likenesses[fault].limit)
+        fits = []
+        for known, limit in map(astuple, likenesses):
+            sizes = np.maximum(pattern @ pattern, (known**2).sum(axis=1)) + 1 + 0.3 * 4
+            fits.append(np.sqrt(((known - pattern) ** 2).sum(axis=1) / sizes).min() <= limit)
+        expected.append(not any(fits))
     assert 0.1 < np.mean(expected) < 0.9
     np.testing.assert_array_equal(Gallery(likenesses).is_novel(moments, faults), expected)

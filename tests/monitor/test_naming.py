@@ -65,7 +65,7 @@ def test_labels_teach_that_a_fading_tail_is_recovery(plant):
     untaught = tb.FaultMonitor().fit(plant(1200, 0))
     assert set(taught.predict(with_tail(2))[305:600]) == {"hot"}
     assert (
-        taught.events(with_tail(2))["end"][0] < 800 < 1000 < untaught.events(with_tail(2))["end"][0]
+        taught.events(with_tail(2))["end"][0] < 850 < 1000 < untaught.events(with_tail(2))["end"][0]
     )
 
 

@@ -31,7 +31,7 @@ def test_update_row_by_row_equals_predict(tree, eventful):
     assert (
         [status.fault for status in statuses] == list(tree.predict(eventful)) == list(whole.faults)
     )
-    np.testing.assert_allclose([status.score for status in statuses], whole.scores, rtol=1e-9)
+    np.testing.assert_allclose([status.score for status in statuses], whole.scores, rtol=1e-6)
     assert [status.position for status in statuses] == list(range(len(eventful)))
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from tefd_bayes.changepoint.cleaning import _pull_in_spikes, gather
+from tefd_bayes.changepoint.cleaning import gather, pull_in_spikes
 from tefd_bayes.changepoint.segmentation import noise
 from tefd_bayes.changepoint.segmentation.search import (
     Model,
@@ -128,7 +128,7 @@ def _prepare(series: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float, 
         # Well above the standard deviation of white noise, to leave ordinary samples alone.
         generous_noise = 1.7 * np.median(np.abs(noise.differences(values)))
         resolution = noise.resolution(values)
-        _pull_in_spikes(values, count, max(generous_noise, resolution / 2), np.empty(count))
+        pull_in_spikes(values, count, max(generous_noise, resolution / 2), np.empty(count))
         span = float(np.ptp(values))
     if span == 0:
         return times, np.zeros(count), centre + extent * values[0], 0.0, 0.0

@@ -1,0 +1,4 @@
+"""The two names that are not faults."""
+
+NORMAL = "normal"
+UNKNOWN = "unknown"
