@@ -19,7 +19,7 @@ GLOSSARY = {
 }
 MEAN, SQUARE, SLOW_SQUARE, LEVEL, FROZEN_SHARE = range(5)
 
-_MEMORY = 256  # rows; older ones fade, so that a lasting event can still change its name
+_MEMORY = 512  # rows; older ones fade, so that a lasting event can still change its name
 _COUNT, _LEVEL_COUNT, _RECENT = 5, 6, 7
 _LEAST_SQUARE = 0.01
 
