@@ -99,11 +99,17 @@ class Namer:
         self.edition = zlib.crc32(b"".join(one.patterns.tobytes() for one in likenesses))
         self._gallery = Gallery(likenesses) if classifier else None
 
-    def assess(self, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def assess(
+        self, moments: np.ndarray, frozen: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each signature's probabilities, rule, and whether it fits no known fault."""
         assert self.classifier and self._gallery
         probabilities, rules = self.classifier.assess(signature.features(moments))
-        return probabilities, rules, self._gallery.is_novel(moments, probabilities.argmax(axis=1))
+        likeliest = probabilities.argmax(axis=1)
+        is_novel = self._gallery.is_novel(moments, likeliest)
+        if frozen is not None:  # or a calm plant with a dead sensor would pass for a faint fault
+            is_novel |= ~self._gallery.freezes(likeliest, frozen)
+        return probabilities, rules, is_novel
 
     def to_state(self) -> State:
         """Return JSON values and arrays."""
@@ -157,8 +163,11 @@ class Ballot:
         self.age += len(rows.times)
         return signature.running_moments(self.sums, rows)
 
-    def vote(self, namer: Namer, rows: Rows) -> np.ndarray:
-        """Add flagged rows; return the code of the leading name after each."""
+    def vote(self, namer: Namer, rows: Rows, frozen: np.ndarray | None = None) -> np.ndarray:
+        """Add flagged rows; return the code of the leading name after each.
+
+        `frozen` marks the sensors of an instrument event.
+        """
         moments = self.watch(rows)
         codes = np.full(len(moments), UNKNOWN_CODE)
         if namer.classifier:
@@ -167,7 +176,7 @@ class Ballot:
                 self.tally, self.rule_votes = np.zeros((3, shape[0])), np.zeros(shape)
                 self.edition = namer.edition
             age = self.age - len(codes)
-            _count(*namer.assess(moments), age, self.tally, self.rule_votes, codes)
+            _count(*namer.assess(moments, frozen), age, self.tally, self.rule_votes, codes)
         return codes
 
     def winner(self, namer: Namer) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.jit import kernel, kernel_with
-from tefd_bayes.monitor.signature import MEAN, SQUARE
+from tefd_bayes.monitor.signature import FROZEN_SHARE, MEAN, SQUARE
 from tefd_bayes.monitor.storage import stored
 
 _MOST_PATTERNS = 600
@@ -27,26 +27,31 @@ class Likeness:
     patterns : ndarray of shape (n_patterns, 2 * n_sensors)
     limit : float
         The distance to the nearest of them beyond which an event is something else.
+    freezes : ndarray of bool
+        The sensors that it has frozen.
     """
 
     patterns: np.ndarray
     limit: float
+    freezes: np.ndarray
 
     @classmethod
     def of(cls, moments: np.ndarray, wanders: bool, earlier: "Likeness | None" = None) -> Self:
         """Describe a fault by examples in random order, and by what was known of it before."""
         patterns = _patterns(moments[: max(len(moments) // 4, _MOST_PATTERNS // 3)])
         limit = _WANDERING_LIMIT if wanders else _STEADY_LIMIT
+        freezes = moments[:, FROZEN_SHARE].any(axis=0)
         if earlier:
+            freezes |= earlier.freezes
             patterns, limit = np.vstack([earlier.patterns, patterns]), max(limit, earlier.limit)
-        return cls(np.ascontiguousarray(patterns[:: 1 + len(patterns) // _MOST_PATTERNS]), limit)
+        kept = np.ascontiguousarray(patterns[:: 1 + len(patterns) // _MOST_PATTERNS])
+        return cls(kept, limit, freezes)
 
     @classmethod
     def from_state(cls, state: State, width: int) -> Self:
         """Rebuild from ``asdict(likeness)``."""
-        return cls(
-            stored(state["patterns"], -1, 2 * width, dtype=np.float32), float(state["limit"])
-        )
+        patterns = stored(state["patterns"], -1, 2 * width, dtype=np.float32)
+        return cls(patterns, float(state["limit"]), stored(state["freezes"], width, dtype=bool))
 
 
 class Gallery:
@@ -54,8 +59,13 @@ class Gallery:
 
     def __init__(self, likenesses: list[Likeness]) -> None:
         self._patterns = np.vstack([likeness.patterns for likeness in likenesses])
+        self._freezes = np.array([likeness.freezes for likeness in likenesses])
         self._starts = np.cumsum([0, *(len(likeness.patterns) for likeness in likenesses)])
         self._limits = np.repeat([likeness.limit for likeness in likenesses], np.diff(self._starts))
+
+    def freezes(self, faults: np.ndarray, sensors: np.ndarray) -> np.ndarray:
+        """Return whether each of these faults, by number, has frozen any of the marked sensors."""
+        return self._freezes[:, sensors].any(axis=1)[faults]
 
     def is_novel(self, moments: np.ndarray, faults: np.ndarray) -> np.ndarray:
         """Return whether each signature is unlike every fault; `faults` are the likeliest."""

@@ -141,7 +141,7 @@ class Tracker:
         for episode in self._instruments:
             episode.add(span, evidence)
             if (condition[episode.stuck > 0] == FROZEN).any():
-                codes[:] = episode.ballot.vote(self._namer, span)
+                codes[:] = episode.ballot.vote(self._namer, span, episode.stuck > 0)
 
     def _stuck_since(self, sensor: int, position: int) -> int:
         rows = self._history.between(position - ROWS_BEFORE, position + 1)

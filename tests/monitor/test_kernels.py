@@ -1,6 +1,7 @@
 """Each compiled kernel against a slow, obvious version."""
 
 from dataclasses import astuple, replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from tefd_bayes.monitor.calibration import scores_of
 from tefd_bayes.monitor.detector import Detector
 from tefd_bayes.monitor.gaussian import NormalModel, complete
 from tefd_bayes.monitor.history import Rows
+from tefd_bayes.monitor.naming import Ballot
 from tefd_bayes.monitor.novelty import Gallery, Likeness
 from tefd_bayes.monitor.scales import channels_of, new_bank, z_scores
 from tefd_bayes.monitor.sensors import FROZEN, MISSING, WORKING, Sensors, screen
@@ -171,9 +173,28 @@ def test_novelty_is_the_relative_distance_to_the_nearest_pattern():
     for one in moments:
         pattern = np.r_[np.log(np.maximum(one[signature.SQUARE], 1)) / 2, np.arcsinh(one[0])]
         fits = []
-        for known, limit in map(astuple, likenesses):
+        for known, limit, _ in map(astuple, likenesses):
             sizes = np.maximum(pattern @ pattern, (known**2).sum(axis=1)) + 1 + 0.3 * 4
             fits.append(np.sqrt(((known - pattern) ** 2).sum(axis=1) / sizes).min() <= limit)
         expected.append(not any(fits))
     assert 0.1 < np.mean(expected) < 0.9
     np.testing.assert_array_equal(Gallery(likenesses).is_novel(moments, faults), expected)
+
+
+def test_a_row_is_named_by_the_fading_votes_so_far():
+    rng = np.random.default_rng(6)
+    probabilities = rng.dirichlet([0.2, 0.2], 900) * np.repeat([[1, 0.3], [0.3, 1]], 450, axis=0)
+    is_novel = (np.arange(900) < 20) | (np.arange(900) // 100 == 3)
+    namer = SimpleNamespace(classifier=True, names=[*"?abn"], rules=["rule"], edition=1)
+    namer.assess = lambda *_: (probabilities, np.zeros(900, int), is_novel)
+    cells = np.zeros((900, 1))
+    codes = Ballot.new(1).vote(namer, Rows(0, cells[:, 0], cells, cells, cells.astype(np.int8)))
+
+    votes, expected = np.zeros(3), []
+    for age, (shares, novel) in enumerate(zip(probabilities, is_novel, strict=True)):
+        if not (novel and age >= 256 and votes.argmax()):
+            vote = np.array([1, 0, 0] if novel else [0, *shares])
+            votes = votes * 127 / 128 + min(age + 1, 64) * vote
+        expected.append(votes.argmax())
+    assert set(expected) == {0, 1, 2}
+    np.testing.assert_array_equal(codes, expected)

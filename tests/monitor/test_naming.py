@@ -74,3 +74,17 @@ def test_a_seed_fixes_the_model_and_leaves_global_generators_alone(fit_with, tre
     again = fit_with(["leak", "fouling"], n_jobs=2)
     np.testing.assert_equal(again.to_state(), tree.to_state())
     np.testing.assert_equal((random.getstate(), np.random.get_state()[1]), before)  # noqa: NPY002
+
+
+def test_a_frozen_sensor_is_named_only_for_a_fault_that_froze_it(plant):
+    def stuck(seed, sensor):
+        run = plant(500, seed)
+        run.iloc[150:, sensor] = run.iloc[149, sensor]
+        return run
+
+    faint = plant(500, 41)
+    faint.iloc[150:, 2] += 1.2
+    runs, labels = [plant(1200, 0), stuck(40, 5), faint], ["normal", "iced", "faint"]
+    monitor = tb.FaultMonitor().fit(runs, labels)
+    assert recall(monitor, stuck(42, 5), "iced") > 0.9
+    assert recall(monitor, stuck(42, 4), "unknown") > 0.9
