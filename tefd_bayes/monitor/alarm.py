@@ -161,7 +161,7 @@ def latch(
     """Write the flags of the next rows; `state`, from `new_latch`, carries a run across calls."""
     for row in range(len(scores)):
         score = scores[row]
-        if score > (release if state[_CALM_NEEDED] else 1.0):
+        if score >= (release if state[_CALM_NEEDED] else 1.0):
             state[_CALM_NEEDED] = _CALM_ROWS
         elif state[_CALM_NEEDED]:
             state[_CALM_NEEDED] -= 1

@@ -15,6 +15,7 @@ from tefd_bayes.monitor.baseline import Baseline
 from tefd_bayes.monitor.gaussian import ModelArrays, predict_errors
 from tefd_bayes.monitor.scales import fill_channels, fill_z_scores, new_bank, new_recent, z_factors
 from tefd_bayes.monitor.sensors import screen
+from tefd_bayes.monitor.steps import hold_steps, new_steps
 from tefd_bayes.monitor.storage import stored
 from tefd_bayes.monitor.tables import chunks
 
@@ -53,6 +54,7 @@ class _Constants(NamedTuple):
     mean: np.ndarray
     spread: np.ndarray
     patience: np.ndarray
+    least_step: np.ndarray
     model: ModelArrays
     energies: np.ndarray
     filters: np.ndarray
@@ -69,6 +71,7 @@ class _Memory(NamedTuple):
     last_rows: np.ndarray
     recent: np.ndarray
     bank: np.ndarray
+    steps: np.ndarray
     latch: np.ndarray
     counts: np.ndarray
 
@@ -83,6 +86,7 @@ class Detector:
             sensors.mean,
             sensors.spread,
             sensors.patience,
+            sensors.least_step,
             baseline.model.arrays,
             alarm.energies,
             bank.filters,
@@ -98,6 +102,7 @@ class Detector:
             np.full((baseline.model.lags, width), np.nan),
             new_recent(width),
             bank.history,
+            new_steps(width),
             new_latch(),
             np.array([0, bank.span]),
         )
@@ -159,6 +164,7 @@ def _detect(values: np.ndarray, run: Any) -> tuple:
         outputs = evidence[start:stop], scores[start:stop], windows[start:stop]
         counts[_CALM_ROWS] = weigh(statistics, known.weights, counts[_CALM_ROWS], *outputs)
         counts[_N_ROWS] += stop - start
+    hold_steps(trusted[lags:], known.least_step, memory.steps, evidence, scores)
     latch(scores, known.release, known.fade, memory.latch, flags)
     for flag in flags:
         is_quiet &= not flag

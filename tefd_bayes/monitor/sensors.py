@@ -7,6 +7,7 @@ import numpy as np
 
 from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.jit import kernel
+from tefd_bayes.monitor.steps import least_step
 from tefd_bayes.monitor.storage import stored
 
 WORKING, FROZEN, MISSING = 0, 1, 2
@@ -30,6 +31,8 @@ class Sensors:
     wander : ndarray
         The share of its variance that lies between long blocks of the baseline. Near 1, the
         sensor was still drifting, and the baseline has not shown its range.
+    least_step : ndarray
+        See `steps`.
     patience : ndarray of shape (3, n_sensors)
         The rows for which it may hold one value before we stop using it, the same before we
         call it frozen, and the rows for which it may be absent before we call it missing.
@@ -38,20 +41,22 @@ class Sensors:
     mean: np.ndarray
     spread: np.ndarray
     wander: np.ndarray
+    least_step: np.ndarray
     patience: np.ndarray
 
     @classmethod
     def fit(cls, values: np.ndarray) -> Self:
         """Describe the columns of normal data, none of them constant."""
         facts = np.array([_describe(np.ascontiguousarray(column)) for column in values.T]).T.copy()
-        return cls(facts[0], facts[1], facts[2], facts[3:])
+        return cls(facts[0], facts[1], facts[2], facts[3], facts[4:])
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         """Rebuild from ``vars(sensors)``."""
         width = len(state["mean"])
-        vectors = [stored(state[name], width) for name in ("mean", "spread", "wander")]
-        return cls(vectors[0], vectors[1], vectors[2], stored(state["patience"], 3, width))
+        names = ("mean", "spread", "wander", "least_step")
+        vectors = {name: stored(state[name], width) for name in names}
+        return cls(**vectors, patience=stored(state["patience"], 3, width))
 
     def new_memory(self) -> np.ndarray:
         """Return `screen`'s memory at the start of a run: last value, rows held, rows absent."""
@@ -73,7 +78,8 @@ def _describe(column: np.ndarray) -> list[float]:
     values = column[present]
     unit = np.abs(values).max()  # squares of very large or small units would not be finite
     mean, spread = (values / unit).mean() * unit, (values / unit).std() * unit
-    blocks = np.array_split((values - mean) / spread, _N_BLOCKS)
+    levels = (values - mean) / spread
+    blocks = np.array_split(levels, _N_BLOCKS)
     by_chance = min(_N_BLOCKS / len(values), 0.5)
     wander = max(np.var([block.mean() for block in blocks]) - by_chance, 0)
 
@@ -85,7 +91,7 @@ def _describe(column: np.ndarray) -> list[float]:
     trusted_hold = 1 if len(holds) > (1 - _RARE) * len(values) else frozen_after - 1
     longest_gap = np.diff(np.flatnonzero(np.r_[True, present, True])).max() - 1
     missing_after = max(3 * longest_gap, 30) if 3 * longest_gap <= MAX_PATIENCE else np.inf
-    return [mean, spread, wander, trusted_hold, frozen_after, missing_after]
+    return [mean, spread, wander, least_step(levels), trusted_hold, frozen_after, missing_after]
 
 
 @kernel

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
 from tefd_bayes import FaultMonitor
 
@@ -122,6 +123,20 @@ def test_a_drifting_sensor_is_judged_by_its_changes(plant):
     assert flagged(monitor, run[600:]).mean() < 0.02
     run.iloc[900:, 5] += 15
     assert flagged(monitor, run[600:])[300]
+
+
+@pytest.mark.parametrize("memory", [0.9, 0.99])
+def test_a_step_in_a_slow_sensor_is_flagged_for_as_long_as_it_lasts(memory):
+    rows = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=(1800, 3)), axis=0)
+    rows[500:1500, 1] += 10 * rows[:, 1].std()
+    flags = flagged(FaultMonitor().fit(rows[:300]), rows)
+    assert flags[500:1500].all() and not flags[:500].any() and not flags[1540:].any()
+
+
+def test_a_sudden_recovery_is_no_lasting_step():
+    rows = lfilter([1], [1, -0.9], np.random.default_rng(1).normal(size=(1200, 3)), axis=0)
+    rows[500:800, 1] += np.linspace(0, 80, 300)
+    assert not flagged(FaultMonitor().fit(rows[:400]), rows)[850:].any()
 
 
 def test_a_jump_in_time_is_no_alarm():

@@ -130,7 +130,9 @@ def test_an_alarm_holds_until_three_calm_rows_and_a_fade_is_not_for_ever():
 
 
 def test_screening_counts_held_and_absent_rows():
-    sensors = Sensors(np.array([10.0]), np.array([2.0]), np.zeros(1), np.array([[1.0], [3], [2]]))
+    sensors = Sensors(
+        np.array([10.0]), np.array([2.0]), *np.zeros((2, 1)), np.array([[1.0], [3], [2]])
+    )
     values = np.array([12, 14, 14, np.nan, 14, 16, np.inf, np.nan, 10.0])[:, None]
     (levels, trusted), condition = np.empty((2, 9, 1)), np.empty((9, 1), np.int8)
     habits = sensors.mean, sensors.spread, sensors.patience

@@ -57,16 +57,15 @@ def test_an_open_event_takes_the_name_that_it_is_given(plant):
 def test_labels_teach_that_a_fading_tail_is_recovery(plant):
     def with_tail(seed):
         run = plant(1500, seed)
-        run.iloc[300:, 5] += 200 * np.r_[np.ones(300), np.exp(-np.arange(900) / 120)]
+        run.iloc[300:, 5] += 200 * np.r_[np.ones(300), np.exp(-np.arange(900) / 50)]
         return run
 
     labels = np.repeat(["normal", "hot", "normal"], [300, 300, 900])
     taught = tb.FaultMonitor().fit([plant(1200, 0), with_tail(1)], ["normal", labels])
     untaught = tb.FaultMonitor().fit(plant(1200, 0))
     assert set(taught.predict(with_tail(2))[305:600]) == {"hot"}
-    assert (
-        taught.events(with_tail(2))["end"][0] < 850 < 1000 < untaught.events(with_tail(2))["end"][0]
-    )
+    assert taught.events(with_tail(2))["end"][0] < 700
+    assert untaught.events(with_tail(2))["end"][0] > 800
 
 
 def test_a_seed_fixes_the_model_and_leaves_global_generators_alone(fit_with, tree):
