@@ -17,7 +17,13 @@ _DATE = "|".join(
     ]
 )
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,:]\d+)?)?\s*(?:[ap]\.?m\.?)?\s*(?:[a-z]{1,4})?(?:[+-][\d:]+)?"
-_TIME = re.compile(rf"(?:[a-z]{{3,9}},? )?(?:{_DATE})(?:[T ,_:-]+{_CLOCK})?", re.IGNORECASE)
+_DAY = re.compile(rf"(?:[a-z]{{3,9}},? )?(?:{_DATE})", re.IGNORECASE)
+# Times with no colon, as in Finland, Denmark or DB2, and how to spell each with colons.
+COLONLESS = {
+    r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[T _-]\d\d?)[.-](\d\d)[.-](\d\d(?:[.,]\d+)?)": r"\1:\2:\3",
+    r"(\d\d?\.\d\d?\.\d{2,4} \d\d?)\.(\d\d)": r"\1:\2",
+}
+_TIME = re.compile("|".join([rf"{_DAY.pattern}(?:[T ,_:-]+{_CLOCK})?", *COLONLESS]), re.IGNORECASE)
 _CLOCK_ALONE = re.compile(_CLOCK, re.IGNORECASE)
 _NUMBER = re.compile(
     r"[+-]?(?:\d+(?:[.,' ’]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[ed][+-]?\d+)? ?%?", re.I
@@ -68,6 +74,11 @@ def is_number(text: str) -> bool:
 def is_time(text: str) -> bool:
     """Tell a date, with or without a time of day."""
     return _TIME.fullmatch(text) is not None
+
+
+def is_date(text: str) -> bool:
+    """Tell a date without a time of day."""
+    return _DAY.fullmatch(text) is not None
 
 
 def is_clock(text: str) -> bool:

@@ -25,6 +25,7 @@ _VALUE = r"(iptrend|var|real|tag|sensor|v)?(value|val)|wert|reading"
 _QUALITY = r"(iptrend|data|opc|value)?q?(quality|status|validity)(code)?"
 _UNIT = r"(eng|engineering)?units?|uom"
 _REMARK = r"remarks?|comments?|notes?|description|operator|shift|kommentar|bemerkung"
+_CLOCK_NAMES = r"time|(uhr)?zeit|tid|aika|klo|ora"
 _NUMERIC_TIMES = {  # the span of plausible values for each format
     "excel": (20_000, 80_000),
     "%Y%m%d": (19_000_101, 21_001_231),
@@ -83,15 +84,26 @@ def find_clocks(head: Head, places: list[int]) -> list[tuple[int, ...]]:
     """Return the columns of timestamps, a date paired with the time of day beside it."""
     clocks: list[tuple[int, ...]] = []
     for place in places:
+        if any(place in clock for clock in clocks):
+            continue
         column = head.column(place)
         dated = _mostly(cells.is_time, column)
         if dated or _is_date_serial(column, head.names[place]):
             beside = [n for n in (place + 1, place - 1) if 0 <= n < len(head.names)]
             beside = [n for n in beside if not any(n in clock for clock in clocks)]
-            paired = [n for n in beside if _mostly(cells.is_clock, head.column(n))]
+            paired = [n for n in beside if _is_time_of_day(head, n, place)]
             if dated or paired:
                 clocks.append((place, *paired[:1]))
     return clocks
+
+
+def _is_time_of_day(head: Head, place: int, date: int) -> bool:
+    """Tell a column of clock times. Only its name tells 06.05.00 from a date."""
+    if _mostly(cells.is_clock, head.column(place)):
+        return True
+    joined = [f"{row[date]} {row[place]}" for row in head.sample if row[place]]
+    is_named = re.fullmatch(_CLOCK_NAMES, keyword(head.names[place])) is not None
+    return is_named and _mostly(cells.is_time, joined)
 
 
 def numeric_time_format(column: list[str], name: str) -> str | None:

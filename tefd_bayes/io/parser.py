@@ -131,6 +131,11 @@ class Parser:
         columns, rows = self.columns, len(self.head.sample)
         if columns.long or len(columns.clocks) > 1 or self.options.interval or self.options.max_gap:
             return True
+        used = "".join("x" if any(r[n] for n in columns.values) else " " for r in self.head.sample)
+        if (
+            "x" not in used.split()
+        ):  # empty rows come in stretches: outages, not waits for a reading
+            rows = used.count("x")
         filled = [count for n in columns.values if (count := len(self.head.column(n)))]
         sparse = bool(filled) and max(filled) < 0.9 * rows and np.mean(filled) <= rows / 2
         return bool(columns.clocks and rows >= 10 and sparse)

@@ -24,6 +24,7 @@ from tefd_bayes.io.times import DAY, NO_TIME, Times
 
 _START = r"(event|fault)?(start|begin|from|since|von|beginn|onset)(ed|time|date|row|at|utc)*"
 _END = r"(event|fault)?(end|stop|to|until|finish|bis|ende)(ed|time|date|row|at|utc)*"
+_NO_END = r"ongoing|open|now|still .*"
 _CAUSES = [r"(root)?cause|ursache", r"(fault|label|class|reason)(name|type)?", r"event|description"]
 
 
@@ -34,7 +35,8 @@ def period_mask(period: str, index: pd.Index, *, offset: int = 0, **options: Any
     ----------
     period : str
         "FROM..TO", both included and either left open. They are timestamps, or whole numbers for
-        0-based positions. A date alone as TO takes in that whole day.
+        0-based positions. A date alone as TO takes in that whole day, and a time of day alone is
+        the first such time after FROM.
     index : pandas.Index
         The table's index.
     offset : int
@@ -56,13 +58,10 @@ def period_mask(period: str, index: pd.Index, *, offset: int = 0, **options: Any
     array([ True,  True, False, False])
     """
     with naming(f"the period {period!r}"):
-        ends = [cells.tidy(end) for end in period.split("..")]
+        ends = [cells.tidy(end) for end in re.split(r"\.{2,}|…", period)]
         if len(ends) != 2:
             raise InputError("write it as FROM..TO, such as '2026-03-14 06:00..08:00' or 0..499")
-        start, end = ends
-        if cells.is_clock(end) and (day := re.match(r"(.*?[ T])\d\d?:", start)):
-            end = day[1] + end
-        clock, low, high = _bounds([start], [end], index, offset, ReadOptions.of(**options))
+        clock, low, high = _bounds(ends[:1], ends[1:], index, offset, ReadOptions.of(**options))
     return (clock >= low) & (clock <= high)
 
 
@@ -70,7 +69,8 @@ def read_labels(path: PathLike, index: pd.Index, *, offset: int = 0, **options: 
     r"""Turn a start, end, cause log into a name for each row of a table.
 
     Start and end are read as by `period_mask`; an empty end means that the fault goes on. Where
-    entries overlap, the one that starts later names the row. Rows in no entry are "normal".
+    entries overlap, the one that starts later names the row. Rows in no entry are "normal". Causes
+    that differ only in case are one.
 
     Parameters
     ----------
@@ -90,32 +90,74 @@ def read_labels(path: PathLike, index: pd.Index, *, offset: int = 0, **options: 
     >>> list(read_labels("log.csv", pd.date_range("2026-03-14 06:00", periods=4, freq="5min")))
     ['normal', 'leak', 'leak', 'normal']
     """
-    given = ReadOptions.of(**options)
-    labels = np.full(len(index), NORMAL, dtype=object)
-    with naming(source_name(path)):
-        starts, ends, causes = _read_log(path, given.encoding)
-        clock, lows, highs = _bounds(starts, ends, index, offset, given)
-    for entry in np.argsort(lows, kind="stable"):
-        labels[(clock >= lows[entry]) & (clock <= highs[entry])] = causes[entry]
-    return labels
+    return LabelLog(path, **options).labels(index, offset=offset)
+
+
+class LabelLog:
+    """A start, end, cause log, read once to label one table after another."""
+
+    def __init__(self, path: PathLike, **options: Any) -> None:
+        self.source, self._options = source_name(path), ReadOptions.of(**options)
+        with naming(self.source):
+            self._starts, self._ends, self._causes = _read_log(path, self._options.encoding)
+        self._matched = np.zeros(len(self._causes), bool)
+
+    @property
+    def unmatched(self) -> list[str]:
+        """The entries that have held no row of any table."""
+        return [
+            f"{self._starts[n]}..{self._ends[n]} {self._causes[n]}"
+            for n in np.flatnonzero(~self._matched)
+        ]
+
+    @property
+    def found_a_fault(self) -> bool:
+        """Whether any row has been named as faulty."""
+        return any(self._causes[n] != NORMAL for n in np.flatnonzero(self._matched))
+
+    def gives_positions(self, index: pd.Index) -> bool:
+        """Whether it counts the rows of such a table, and so can belong to only one."""
+        return _are_positions(self._starts + self._ends, index)
+
+    def labels(self, index: pd.Index, own: Any = NORMAL, offset: int = 0) -> np.ndarray:
+        """Return a name for each row; a row in no entry keeps its `own`."""
+        labels = np.full(len(index), own, dtype=object)
+        with naming(self.source):
+            clock, lows, highs = _bounds(self._starts, self._ends, index, offset, self._options)
+        for entry in np.argsort(lows, kind="stable"):
+            rows = (clock >= lows[entry]) & (clock <= highs[entry])
+            labels[rows] = self._causes[entry]
+            self._matched[entry] |= rows.any()
+        return labels
+
+
+def _are_positions(texts: list[str], index: pd.Index) -> bool:
+    """Tell whole numbers that are too small to be times."""
+    filled = [text for text in texts if text]
+    if isinstance(index, pd.DatetimeIndex) and numeric_time_format(filled, ""):
+        return False
+    return all(re.fullmatch(r"\d{1,18}", text) for text in filled)
 
 
 def _bounds(
     starts: list[str], ends: list[str], index: pd.Index, offset: int, options: ReadOptions
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the rows' times or positions, and each period's first and last, on the same scale."""
-    texts = starts + ends
+    # A time of day alone is the first such time after the start.
+    days = [
+        re.match(r".*?[ T](?=\d\d?:)", start) if cells.is_clock(end) else None
+        for start, end in zip(starts, ends, strict=True)
+    ]
+    texts = starts + [day[0] + end if day else end for day, end in zip(days, ends, strict=True)]
     filled = [text for text in texts if text]
-    timed = isinstance(index, pd.DatetimeIndex)
-    # A whole number is a position, unless it is too large to be one, or stands among fractions.
-    time_format = numeric_time_format(filled, "") if timed else None
-    if not time_format and all(re.fullmatch(r"\d{1,18}", text) for text in filled):
+    if _are_positions(texts, index):
         clock = np.arange(len(index)) + offset
         bounds = np.array([int(text) if text else NO_TIME for text in texts], np.int64)
     elif not isinstance(index, pd.DatetimeIndex):
         wrong = next(text for text in filled if not re.fullmatch(r"\d{1,18}", text))
         raise InputError(f"the table has no timestamps: give 0-based row positions, not {wrong!r}")
     else:
+        time_format = numeric_time_format(filled, "")
         if all(map(cells.is_time, filled)) or time_format:  # then they need not follow the table
             options = replace(options, time_format=None)
         reader = Times(options, Notes(), time_format)
@@ -132,14 +174,21 @@ def _bounds(
                 f"name the table's zone with {option('timezone')}"
             )
         clock = (index if reader.zone else index.tz_localize(None)).as_unit("us").asi8
-        bounds[len(starts) :] += (DAY - 1) * np.array(
-            [cells.is_time(end) and ":" not in end for end in ends]
-        )
+        first, last = np.split(bounds, 2)
+        last += DAY * ((last < first) & np.array([day is not None for day in days]))
+        last += np.array([_extent(end) for end in ends])
     lows, highs = np.split(bounds, 2)
     highs = np.where(highs == NO_TIME, np.iinfo(np.int64).max, highs)  # NO_TIME is the least
     for entry in np.flatnonzero(highs < lows)[:1]:
         raise InputError(f"the end {ends[entry]!r} comes before the start {starts[entry]!r}")
     return clock, lows, highs
+
+
+def _extent(end: str) -> int:
+    """Return how far past its first instant an end reaches: through its day, or its month."""
+    if re.fullmatch(r"\d{4}-\d\d", end):
+        return pd.Timestamp(end).days_in_month * DAY - 1
+    return DAY - 1 if cells.is_date(end) or re.fullmatch(r"(19|20)\d{6}", end) else 0
 
 
 def _read_log(path: PathLike, encoding: str | None) -> tuple[list[str], list[str], list[str]]:
@@ -160,7 +209,12 @@ def _read_log(path: PathLike, encoding: str | None) -> tuple[list[str], list[str
     for start, end, cause in entries:
         if not start or not cause:
             raise InputError(f"the entry {listed([start, end, cause])} lacks a start or a cause")
-    return [e[0] for e in entries], [e[1] for e in entries], [class_name(e[2]) for e in entries]
+    spellings: dict[str, str] = {}  # "Pump leak" and "pump leak" are one fault
+    return (
+        [start for start, _, _ in entries],
+        ["" if re.fullmatch(_NO_END, end.lower()) else end for _, end, _ in entries],
+        [spellings.setdefault(cause.casefold(), class_name(cause)) for _, _, cause in entries],
+    )
 
 
 def _log_columns(head: Head) -> list[tuple[int, ...]]:
@@ -173,6 +227,8 @@ def _log_columns(head: Head) -> list[tuple[int, ...]]:
         return next((c for c in clocks if found[0] in c), (found[0],)) if found else None
 
     start, end = named(_START), named(_END)
+    if start and start == end:  # a timestamp and the end's time of day, taken for one time
+        start, end = start[:1], start[1:]
     if not (start and end) and len(clocks) >= 2:
         start, end = clocks[:2]
     elif (

@@ -20,7 +20,7 @@ from tefd_bayes.io.head import Head, parse_rows, read_head
 from tefd_bayes.io.info import Notes
 from tefd_bayes.io.options import ReadOptions, option
 from tefd_bayes.io.parser import Block, Parser
-from tefd_bayes.io.source import BLOCK_BYTES, PARQUET, Lines, magic, to_csv
+from tefd_bayes.io.source import BLOCK_BYTES, PARQUET, Lines, NoRowsError, magic, to_csv
 from tefd_bayes.io.text import split
 
 COMPILED_FROM_BYTES = 96 << 20  # below this, loading numba costs more than it saves
@@ -54,7 +54,7 @@ def scan(
 def required(head: Head | None, text: bytes) -> Head:
     """Refuse a file that has no table."""
     if head is None:
-        raise InputError("it has no rows of data" if text.strip() else "it is empty")
+        raise NoRowsError("it has no rows of data" if text.strip() else "it is empty")
     return head
 
 
@@ -145,7 +145,7 @@ def _scan_parquet(
     batches = tables()
     first = next(batches, None)
     if first is None:
-        raise InputError("it has no rows of data")
+        raise NoRowsError("it has no rows of data")
     names = list(map(cells.tidy, first.column_names))
     columns = [column[:30].cast(pa.string()).fill_null("").to_pylist() for column in first.columns]
     head = Head(names, [""] * len(names), [list(row) for row in zip(*columns, strict=True)])

@@ -4,6 +4,7 @@ import bz2
 import codecs
 import csv
 import gzip
+import inspect
 import lzma
 import shutil
 import sys
@@ -36,6 +37,10 @@ NOT_TEXT = (PARQUET, _ZIP, _OLD_EXCEL, *_DECOMPRESSORS)
 _LONGEST_QUOTED_CELL = 1 << 16
 
 
+class NoRowsError(InputError):
+    """A file is empty, or ends with its header."""
+
+
 def source_name(path: PathLike) -> str:
     """Return what messages call the input."""
     return "standard input" if path == "-" else str(path)
@@ -46,6 +51,8 @@ def naming(source: str) -> Iterator[None]:
     """Put the file's name before whatever is wrong with it."""
     try:
         yield
+    except NoRowsError as error:
+        raise NoRowsError(f"{source}: {error}") from None
     except (InputError, csv.Error) as error:
         raise InputError(f"{source}: {error}") from None
     except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
@@ -110,7 +117,11 @@ def _sheet_rows(file: IO[bytes], sheet: str | None, notes: Notes) -> Iterable[Se
         book = CalamineWorkbook.from_filelike(file)
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"it has no sheet {sheet!r}, only {listed(book.sheet_names)}")
-        sheets = [book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)]
+        # We use no merged ranges. Newer releases want to be told so, and older ones cannot be.
+        settings = inspect.signature(book.get_sheet_by_name).parameters
+        skipped = {"load_merged_cells": False} if "load_merged_cells" in settings else {}
+        names = [sheet] if sheet else book.sheet_names
+        sheets = [book.get_sheet_by_name(name, **skipped) for name in names]
     except CalamineError as error:
         raise InputError(f"it is neither a workbook nor a zip of one table ({error})") from None
     largest = max(sheets, key=lambda one: one.height * one.width)

@@ -33,7 +33,7 @@ _CLOCK = (
     r"(?:[.,:](?P<fraction>\d+))?)?[\s\pZ]*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<zone>[a-z]{1,4})?"
     r"(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?$"
 )
-_NUMERIC_DATE = re.compile(r"(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)")
+_NUMERIC_DATE = re.compile(r"(?<![\d./-])(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)(?=\D*$)")
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
@@ -221,6 +221,8 @@ def _dates_and_clocks(column: pa.ChunkedArray) -> list[tuple[np.ndarray, pa.Arra
             parts = [encode(pc.list_element(halves, n)) for n in (0, 1)]
             if pc.all(pc.match_substring_regex(parts[1][1], r"^\d\d?:.*\S$")).as_py():
                 return parts
+    for pattern, with_colons in cells.COLONLESS.items():
+        column = pc.replace_substring_regex(column, rf"^\s*{pattern}\s*$", with_colons)
     fields = pc.extract_regex(column, _DATE_AND_CLOCK)
     return [encode(pc.struct_field(fields, name)) for name in ("date", "clock")]
 

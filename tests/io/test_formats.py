@@ -120,6 +120,7 @@ def test_tables_written_by_pandas(clean, read):
         assert_frame_equal(read(content), clean)
 
 
+@pytest.mark.filterwarnings("error:.*load_merged_cells")
 def test_workbooks_and_zips(clean, read):
     with pd.ExcelWriter("book.xlsx") as book:
         pd.DataFrame({"about": [1]}).to_excel(book, sheet_name="Cover", index=False)

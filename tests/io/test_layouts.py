@@ -158,3 +158,17 @@ def test_faults_in_runs_of_rieths_lengths_start_where_his_do(length, onset):
     pd.DataFrame(rows).to_parquet("runs.parquet")
     (run,) = read_runs("runs.parquet")
     assert list(run.labels) == ["normal"] * onset + ["fault 4"] * (length - onset)
+
+
+@pytest.mark.parametrize("outage", [slice(0, 100), slice(5, 450)])
+def test_an_outage_of_every_tag_is_a_gap_and_no_reason_to_align(read, outage):
+    times = pd.date_range("2026-03-14", periods=600, freq="5min", name="time", unit="us")
+    table = pd.DataFrame(np.arange(1800.0).reshape(-1, 3) ** 0.5, times, ["a", "b", "c"]).round(3)
+    table.iloc[outage] = np.nan
+    pd.testing.assert_frame_equal(read(table.to_csv()), table, check_freq=False)
+
+
+def test_empty_rows_between_readings_are_dropped(read):
+    times = pd.date_range("2026-03-14", periods=600, freq="s", name="time")
+    table = pd.DataFrame(np.arange(1200.0).reshape(-1, 2) ** 0.5, times, ["a", "b"])
+    assert list(read(table[::20].reindex(times).to_csv()).index) == list(times[::20])

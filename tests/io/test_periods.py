@@ -13,6 +13,11 @@ HOURS = pd.date_range("2026-03-14", periods=48, freq="h")
     [
         ("2026-03-14 06:00..2026-03-14T08:00", 6, 8),
         ("14.03.2026 06:00 .. 08:00", 6, 8),
+        ("14.03.2026 06.00..14.03.2026 08.00", 6, 8),
+        ("2026-03-14 22:00..02:00", 22, 26),
+        ("2026-03-14...2026-03-14", 0, 23),
+        ("2026-03..2026-03", 0, 47),
+        ("20260314..20260314", 0, 23),
         ("..2026-03-14", 0, 23),
         ("2026-03-15..", 24, 47),
         ("3..5", 3, 5),
@@ -39,6 +44,7 @@ def test_chunks_offsets_and_options():
         ("2026-03-14", HOURS, "FROM..TO"),
         ("5..3", HOURS, "comes before"),
         ("Tuesday..", HOURS, "cannot read 'Tuesday'"),
+        ("14.03.2026 6am..", HOURS, "cannot read '14.03.2026 6am'"),
         ("5..2026-03-14", HOURS, "cannot read '5'"),
         ("04/03/2026..", HOURS, "--date-order"),
         ("2026-03-14T06:00Z..", HOURS, "--timezone"),
@@ -65,6 +71,10 @@ def test_the_sample_log(inputs, clean):
         "Shift log\n\nUrsache;Von;Bis;Wer\n leak ;14.03.2026 02:00;14.03.2026 03:00;night shift\n",
         "No,Stop,Start,Notes,Fault\n1,3/14/2026 3:00 AM,3/14/2026 2:00 AM,small,leak\n",
         "Start date,Start time,End date,End time,Cause\n2026-03-14,02:00,2026-03-14,03:00,leak\n",
+        "start,end,cause\n2026-03-14 02:00,03:00,leak\n",
+        "Date,From,To,Cause\n2026-03-14,2:00,3:00,leak\n",
+        "start;end;cause\n14.3.2026 2.00;14.3.2026 3.00;leak\n",
+        "start,end,cause\n2,2,leak\n3,3,Leak\n",
         "Start,End,Cause\n46095.0833333333,46095.125,leak\n",
     ],
 )
@@ -82,7 +92,9 @@ def test_a_log_in_a_workbook():
 def test_open_ends_and_overlaps(read):
     labels = read("start,end,cause\n2,3,trip\n1,,leak\n0,0,Normal\n", read_labels, index=HOURS[:5])
     assert list(labels) == ["normal", "leak", "trip", "trip", "leak"]
-    assert read("start,end,cause\n2026-03-15,,leak\n", read_labels, index=HOURS)[-1] == "leak"
+    for end in ["", "Ongoing"]:
+        log = f"start,end,cause\n2026-03-15,{end},leak\n"
+        assert read(log, read_labels, index=HOURS)[-1] == "leak"
 
 
 @pytest.mark.parametrize(

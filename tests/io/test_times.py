@@ -24,6 +24,10 @@ def export(times, values=None):
         "%Y-%m-%dT%H:%M:%S.%f0",
         "%Y-%m-%d %H:%M:%S,000",
         "%Y/%m/%d %H:%M",
+        "%d.%m.%Y %H.%M",
+        "%d/%m/%Y %H.%M.%S",
+        "%Y-%m-%d-%H.%M.%S.%f",
+        "%Y-%m-%d_%H-%M-%S",
         "%d/%m/%Y %H:%M",
         "%d/%m/%y %H:%M",
         "%m/%d/%Y %I:%M:%S %p",
@@ -142,3 +146,11 @@ def test_timestamps_that_lost_their_seconds_keep_every_row(read):
     times = pd.date_range("2026-03-14 06:00", periods=60, freq="10s").strftime("%Y-%m-%d %H:%M")
     values = np.arange(60) // 2
     assert list(read(export(times, values))["a"]) == list(values)
+
+
+@pytest.mark.parametrize("clock", ["%H.%M.%S", "%H.%M"])
+def test_a_dotted_time_of_day_joins_the_date_beside_it(read, clock):
+    times = pd.date_range("2026-03-14 06:00", periods=40, freq="5min")
+    table = read("Date;Time;a\n" + "".join(times.strftime(f"%d.%m.%Y;{clock};1.5\n")))
+    assert list(table) == ["a"]
+    assert list(table.index) == list(times)
