@@ -9,6 +9,7 @@ import click
 
 from tefd_bayes import __version__
 from tefd_bayes._shared.errors import InputError
+from tefd_bayes.cli._reading import flags_only
 
 COMMANDS = ["demo", "check", "changes", "fit", "diagnose", "explain", "learn", "watch"]
 COMMANDS += ["evaluate", "reproduce"]
@@ -35,7 +36,7 @@ class _Tefd(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly on it
         except (InputError, OSError) as error:
-            raise _Failure(str(error)) from error
+            raise _Failure(flags_only(str(error))) from error
 
 
 @click.group(cls=_Tefd, context_settings={"help_option_names": ["-h", "--help"]})

@@ -107,7 +107,7 @@ def _as_it_is(path: str, reading: dict[str, Any]) -> Tables:
                 info.source = path
                 yield info.attach(table)
         except InputError as error:
-            raise InputError(str(error).replace(str(copy), path)) from None
+            raise type(error)(str(error).replace(str(copy), path)) from None
 
 
 def _whole_lines(text: bytes) -> int:

@@ -5,10 +5,14 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from tefd_bayes._shared.errors import InputError
+
+if TYPE_CHECKING:
+    from tefd_bayes.monitor import FaultMonitor
 
 EVENT_EXIT_CODE = 3  # 1 is Python's for a crash, and 2 is ours for bad input
 MODEL_FILE = click.Path(exists=True, dir_okay=False)
@@ -50,6 +54,18 @@ exit_code = click.option(
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
+def load_monitor(path: str) -> "FaultMonitor":
+    """Open a model, and refuse a file that holds only a classifier."""
+    from tefd_bayes.monitor import FaultMonitor, load
+
+    if not isinstance(model := load(path), FaultMonitor):
+        raise InputError(
+            f"{path} holds only a classifier ({type(model).__name__}), which is for use from "
+            "Python. Give a model from tefd fit or FaultMonitor.save."
+        )
+    return model
+
+
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
     """Refuse, before any work, an output that is an input, is named twice or has no folder."""
     taken = {_identity(path): f"the input {path}" for path in inputs if path}
@@ -78,6 +94,17 @@ def check_model_output(path: str) -> None:
             if "manifest.json" in archive.namelist():
                 return
         raise InputError(f"{path} exists and is no model, so it is left alone. Name another file.")
+
+
+def check_events_output(path: str) -> None:
+    """Refuse to put events in the place of an export, as ``--events *.csv`` would."""
+    if Path(path).suffix.lower() == ".csv" and Path(path).is_file():
+        with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+            header = file.readline(1000)
+        if header and "first_movers" not in header:
+            raise InputError(
+                f"{path} exists and is no list of events, so it is left alone. Name another file."
+            )
 
 
 def _identity(path: str) -> object:

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 # An input file, or "-" for standard input.
 INPUT_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
 
-_PYTHON_SPELLING = re.compile(r" \(\w+=[^()]*\)")  # of an option, which follows the flag
 _OPTIONS: dict[str, dict[str, Any]] = {
     "encoding": {"metavar": "NAME", "help": "Text encoding, such as cp1251."},
     "delimiter": {"metavar": "CHAR", "help": "Between cells: a character, tab or space."},
@@ -69,6 +68,11 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return gather
 
 
+def flags_only(message: str) -> str:
+    """Drop the Python spelling that follows each reading option in a message."""
+    return re.sub(rf" \((?:{'|'.join(_OPTIONS)})=[^()]*\)", "", message)
+
+
 def print_notes(table: "pd.DataFrame", seen: set[str] | None = None) -> None:
     """Say on standard error what was assumed in reading a table, but for the notes in `seen`."""
     from tefd_bayes.io import reading_info
@@ -78,7 +82,7 @@ def print_notes(table: "pd.DataFrame", seen: set[str] | None = None) -> None:
     for note in info.notes:
         if note not in seen:
             seen.add(note)
-            click.echo(f"note: {info.source}: {_PYTHON_SPELLING.sub('', note)}", err=True)
+            click.echo(f"note: {info.source}: {flags_only(note)}", err=True)
 
 
 def load_table(path: str, reading: dict[str, Any]) -> "pd.DataFrame":

@@ -43,7 +43,11 @@ class Watcher:
         self._columns = columns_of(monitor)
         self._unsent: list[str] = []
         if Path(state_path).exists():
-            read_archive(state_path, {_KIND: self._restore})
+            try:
+                read_archive(state_path, {_KIND: self._restore})
+            except InputError as error:
+                advice = "To start afresh, name a new --state, or delete the old one."
+                raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
         self.saw_event = bool(self._stream.open_events())
         self._send()
 
@@ -88,9 +92,7 @@ class Watcher:
         try:
             self._stream = self._monitor.stream(state["stream"])
         except InputError as error:
-            raise InputError(
-                f"{self._state_path}: {error} To start afresh, delete it or name a new --state."
-            ) from None
+            raise InputError(f"{self._state_path}: {error}") from None
         self._seen = SeenRows(**state["seen"])
         self._unsent = [str(line) for line in state["unsent"]]
 

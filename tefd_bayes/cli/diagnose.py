@@ -53,12 +53,12 @@ def diagnose(
     options.check_suffix("--report", page, ".html", ".htm")
     for path in events:
         options.check_suffix("--events", path, ".csv", ".json")
+        options.check_events_output(path)
 
     from tefd_bayes.cli._history import fingerprints, open_history
-    from tefd_bayes.monitor import load
     from tefd_bayes.report import build_report
 
-    monitor = load(model) if model else None
+    monitor = options.load_monitor(model) if model else None
     title = "standard input" if file == "-" else Path(file).name
     with open_history(file, settings["reading"]) as runs:
         report = build_report(runs, monitor, title=title, verbose=True, **settings)

@@ -151,35 +151,23 @@ def _labelled(
     parts: "list[list[FileRun]]", log: Path | None, reading: dict[str, Any]
 ) -> "list[Runs]":
     """Label every run of each part. The last part is scored, so its labels are never assumed."""
-    import numpy as np
-
     from tefd_bayes._shared.names import NORMAL
+    from tefd_bayes.cli._labelling import logged_labels
     from tefd_bayes.datasets import Run, Runs
-    from tefd_bayes.io import read_labels
 
     if not log and (unscorable := [run.name for run in parts[-1] if run.labels is None]):
         raise InputError(
             f"{unscorable[0]} has no labels to score against; give --labels or --label-column."
         )
-    several, logged = sum(map(len, parts)) > 1, []
 
-    def labels_of(run: "FileRun") -> Any:
-        own, index = NORMAL if run.labels is None else run.labels, run.table.index
-        if not log:
-            if run.labels is None:
-                click.echo(f"note: {run.name}: it has no labels, so all of it is normal", err=True)
-            return own
-        entries = read_labels(log, index, **reading)
-        # Only a log of row positions labels other rows when the table is said to start later.
-        if several and any(entries != read_labels(log, index, offset=1, **reading)):
-            raise InputError(f"{log} gives row positions, which can label only one run.")
-        logged.append(any(entries != NORMAL))
-        return np.where(entries != NORMAL, entries, own)
+    def own_labels(run: "FileRun") -> Any:
+        if run.labels is None:
+            click.echo(f"note: {run.name}: it has no labels, so all of it is normal", err=True)
+        return NORMAL if run.labels is None else run.labels
 
-    labelled = [Runs(Run(run.name, run.table, labels_of(run)) for run in part) for part in parts]
-    if log and not any(logged):
-        raise InputError(f"No fault in {log} falls within the data.")
-    return labelled
+    runs = [run for part in parts for run in part]
+    labels = iter(logged_labels(log, runs, reading) if log else map(own_labels, runs))
+    return [Runs(Run(run.name, run.table, next(labels)) for run in part) for part in parts]
 
 
 def _tables(result: "Evaluation", repeats: int) -> str:

@@ -36,11 +36,10 @@ def explain(
         raise click.UsageError("--event and --exclude need a FILE.")
 
     from tefd_bayes.cli._history import open_history
-    from tefd_bayes.monitor import load
     from tefd_bayes.report import build_report, model_card, terminal
     from tefd_bayes.report.records import plain
 
-    monitor = load(model)
+    monitor = options.load_monitor(model)
     if file is None:
         rules = list(map(str, monitor.rules()))
         result = {"monitor": plain(monitor.summary()), "rules": rules}

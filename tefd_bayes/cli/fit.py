@@ -98,30 +98,44 @@ def _training_data(
     files: tuple[str, ...], faults: list[tuple[str, str]], log: str | None, context: "Context"
 ) -> tuple[list[Any], list[Any]]:
     """Return the runs, and for each a name per row, which is None for a row left out."""
-    from tefd_bayes._shared.errors import InputError
     from tefd_bayes._shared.names import NORMAL
-    from tefd_bayes.io import read_labels
+    from tefd_bayes.cli._labelling import logged_labels
 
     # A pattern such as *.csv also brings the log and the fault files, which are not normal data.
     others = {Path(path).resolve() for path in [log, *(path for _, path in faults)] if path}
-    sources = [(None, path) for path in dict.fromkeys(files) if Path(path).resolve() not in others]
-    tables, all_labels, logged = [], [], False
-    for fault, path in [*sources, *faults]:
+    paths = [path for path in dict.fromkeys(files) if Path(path).resolve() not in others]
+    runs = [run for path in paths for run in load_runs(path, context.reading)]
+    all_labels = (
+        logged_labels(log, runs, context.reading) if log else [_own_labels(r, None) for r in runs]
+    )
+    for fault, path in faults:
         for run in load_runs(path, context.reading):
-            index, labels = run.table.index, _own_labels(run, fault)
-            if log and fault is None:
-                entries = read_labels(log, index, **context.reading)
-                in_log = entries != NORMAL
-                labels[in_log], logged = entries[in_log], logged or bool(in_log.any())
-            if context.normal:
-                labels[(labels == NORMAL) & ~context.known_good(index)] = None
-            labels[context.excluded(index)] = None
-            tables.append(context.without_ignored(run.table))
-            all_labels.append(labels)
+            runs.append(run)
+            all_labels.append(_own_labels(run, fault))
+    for run, labels in zip(runs, all_labels, strict=True):
+        if context.normal:
+            labels[(labels == NORMAL) & ~context.known_good(run.table.index)] = None
+        labels[context.excluded(run.table.index)] = None
+    tables = [context.without_ignored(run.table) for run in runs]
     context.check_all_matched()
-    if log and not logged:
-        raise InputError(f"No fault in {log} falls within the data.")
+    if tables:
+        _check_same_tags(tables)
     return tables, all_labels
+
+
+def _check_same_tags(tables: list[Any]) -> None:
+    """Refuse files of which one lacks another's tags: the first would decide what is watched."""
+    from tefd_bayes._shared.errors import InputError
+    from tefd_bayes.io.info import listed, reading_info
+
+    fewest, most = (pick(tables, key=lambda table: table.shape[1]) for pick in (min, max))
+    if fewest.shape[1] < most.shape[1]:
+        present = {tag.casefold() for tag in fewest}
+        lacking = [tag for tag in most if tag.casefold() not in present]
+        raise InputError(
+            f"{reading_info(fewest).source} lacks {listed(lacking)}, which "
+            f"{reading_info(most).source} has. Export it again, or leave tags out with --ignore."
+        )
 
 
 def _own_labels(run: "Run", fault: str | None) -> "np.ndarray":

@@ -45,17 +45,18 @@ def learn(
     options.check_outputs([output], [file, model])
     options.check_model_output(output)
 
-    from tefd_bayes.monitor import load
     from tefd_bayes.report.context import Context, stretches
     from tefd_bayes.report.model_card import describe_model
     from tefd_bayes.report.words import Clock
 
-    monitor = load(model)
+    monitor = options.load_monitor(model)
     if monitor.summary()["classifier"] != "fuzzy":
         raise InputError(
             f"{model} cannot learn: only a model fitted with --classifier fuzzy can. Or add the "
             "fault to your log, and fit again with --labels."
         )
+    name = " ".join(name.split())
+    name = next((known for known in monitor.faults_ if known.casefold() == name.casefold()), name)
     tables = {run.name: run.table for run in load_runs(file, reading)}
     context = Context(exclude=exclude, reading=reading)
     chosen = {run: context.rows(periods, table.index) for run, table in tables.items()}

@@ -54,12 +54,18 @@ def watch(
 
     from tefd_bayes.cli._following import read_inputs
     from tefd_bayes.cli._watcher import open_watcher
-    from tefd_bayes.monitor import load
+    from tefd_bayes.io.source import NoRowsError
 
-    with open_watcher(load(model), state, log) as watcher:
+    n_empty = 0
+    with open_watcher(options.load_monitor(model), state, log) as watcher:
         try:
             for tables in read_inputs(files, reading, None if once else poll):
-                watcher.read(tables)
+                try:
+                    watcher.read(tables)
+                except NoRowsError as error:  # one empty export must not hide all the later ones
+                    if (n_empty := n_empty + 1) == len(files):
+                        raise
+                    click.echo(f"note: {error}", err=True)
         except KeyboardInterrupt:  # the usual way to stop; all is on disk already
             return
     if exit_code and watcher.saw_event:

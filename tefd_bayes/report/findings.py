@@ -105,6 +105,12 @@ class Finding:
         return self.run.clock.at(self.event.onset)
 
     @property
+    def may_be_older(self) -> bool:
+        """Whether the record shows nothing of the time just before the onset."""
+        onset = self.event.onset
+        return onset == 0 or bool(self.run.excluded[onset - 1]) or self.run.clock.gap_before(onset)
+
+    @property
     def interval(self) -> str:
         """The bounds of the onset's 90% credible set."""
         event = self.event
@@ -133,7 +139,8 @@ class Finding:
         """What happened, in two or three sentences."""
         event = self.event
         course = "had not ended by the last row" if event.ongoing else f"lasted {self._length}"
-        sentences = [f"It began at {self.began} and {course}."]
+        began = self.began + " or earlier," * self.may_be_older
+        sentences = [f"It began at {began} and {course}."]
         if event.kind == "instrument":
             sentences.append("It looks like a failed instrument, not a change in the process.")
         elif event.fault != UNKNOWN:
@@ -150,6 +157,8 @@ class Finding:
         doubt = f"90%: {self.interval}"
         if event.onset_low == event.onset_high:
             doubt = f"{min(event.onset_pmf.max(), 0.99):.0%} sure"
+        if self.may_be_older:
+            doubt = "or earlier: there is no data just before"
         facts = {
             "Began": f"{self.began} ({doubt})",
             "Alarm": clock.at(event.alarm),

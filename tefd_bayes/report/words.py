@@ -52,6 +52,12 @@ class Clock:
             return f"rows {first} to {last}"
         return f"{self.at(first, beside)} to {self.at(last, first)}"
 
+    def gap_before(self, row: int) -> bool:
+        """Tell whether a row comes more than three usual steps after the last."""
+        if self.times is None or row == 0 or self.step <= pd.Timedelta(0):
+            return False
+        return self.times[row] - self.times[row - 1] > 3 * self.step
+
     def lasting(self, first: int, last: int) -> str:
         """Say how long a stretch of rows is, both ends included."""
         rows = last - first + 1

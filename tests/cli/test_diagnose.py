@@ -91,3 +91,31 @@ def test_petrobras_upset_is_reported(tefd, real_data):
     result = tefd("diagnose", export, "--normal", "2017-12-24 12:00..2018-01-01 00:00", "--json")
     onsets = [event["onset_time"] for event in events(result) if event["kind"] == "process"]
     assert any("2018-01-02T05:45" <= onset <= "2018-01-02T06:15" for onset in onsets)
+
+
+def test_events_replace_older_events_but_no_export(tefd, plant, model):
+    for name in ["a.csv", "b.csv"]:
+        plant(100).to_csv(name)
+    assert (
+        "left alone" in tefd("diagnose", "-m", model, "--events", "a.csv", "b.csv", code=2).stderr
+    )
+    assert Path("a.csv").read_bytes() == Path("b.csv").read_bytes()
+    for _ in range(2):
+        tefd("diagnose", "b.csv", "-m", model, "--events", "events.csv")
+
+
+def test_errors_name_flags_and_not_python_arguments(tefd, model):
+    Path("a.csv").write_text("time,flow\n04/03/2026 06:00,1\n")
+    said = tefd("diagnose", "a.csv", "-m", model, code=2).stderr
+    assert said.endswith("give --date-order dmy or --date-order mdy\n")
+
+
+def test_an_onset_with_no_data_before_it_is_not_called_sure(tefd, plant, model):
+    table = plant(400, seed=1, faults=[("level", 200, 400, -8)])
+    table.to_csv("whole.csv")
+    table[250:].to_csv("late.csv")
+    table.drop(table.index[150:250]).to_csv("gap.csv")
+    assert "or earlier" not in tefd("diagnose", "whole.csv", "-m", model).stdout
+    for arguments in [["late.csv"], ["gap.csv"], ["whole.csv", "--exclude", "150..249"]]:
+        said = tefd("diagnose", *arguments, "-m", model).stdout
+        assert "2026-03-01 20:50 (or earlier" in said

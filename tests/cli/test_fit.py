@@ -125,3 +125,54 @@ def test_demo_exports_files_but_replaces_none(tefd):
     Path("sample/log.csv").write_text("mine")
     assert "left alone" in tefd("demo", "--export", "sample", code=2).stderr
     assert Path("sample/log.csv").read_text() == "mine"
+
+
+def test_a_log_entry_outside_the_data_is_pointed_out(tefd, history):
+    Path("log.csv").write_text(LOG + "2025-03-02 02:00,2025-03-02 03:00,trip\n")
+    said = tefd(
+        "fit", "history.csv", "--labels", "log.csv", "--classifier", "fuzzy", "-o", "m"
+    ).stderr
+    assert "no row falls within '2025-03-02 02:00..2025-03-02 03:00 trip'\n" in said
+
+
+def test_a_log_of_positions_labels_only_one_run(tefd, history):
+    history.to_csv("other.csv")
+    Path("log.csv").write_text("start,end,cause\n600,699,leak\n")
+    said = tefd("fit", "history.csv", "other.csv", "--labels", "log.csv", "-o", "m", code=2).stderr
+    assert "only one run" in said
+
+
+def test_a_log_can_clear_a_wrong_label(tefd, history):
+    history.assign(label=["trip"] * 50 + ["normal"] * 650).to_csv("column.csv")
+    Path("log.csv").write_text(LOG + "2026-03-01,2026-03-01,normal\n")
+    fit(tefd, "column.csv", "--labels", "log.csv", "--classifier", "fuzzy")
+    assert tb.load("m.tefd").faults_ == ["leak"]
+
+
+def test_learn_knows_a_name_in_any_case(tefd, history):
+    fit(tefd, "history.csv", "--labels", "log.csv", "--classifier", "fuzzy")
+    tefd("learn", "history.csv", "-m", "m.tefd", "--name", "Leak ", "--period", "600..", "-o", "n")
+    assert tb.load("n").faults_ == ["leak"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "diagnose history.csv -m c",
+        "explain c",
+        "learn history.csv -m c --name leak -o n",
+        "watch history.csv -m c --once",
+    ],
+)
+def test_a_classifier_is_no_model(tefd, history, command):
+    tb.EvolvingFuzzyClassifier().fit(history[595:605], [0] * 5 + [1] * 5).save("c")
+    assert "holds only a classifier" in tefd(*command.split(), code=2).stderr
+
+
+def test_a_tag_that_one_file_lacks_is_never_dropped_unasked(tefd, history):
+    history.drop(columns="heat").to_csv("old.csv")
+    for files in [("old.csv", "history.csv"), ("history.csv", "old.csv")]:
+        said = tefd("fit", *files, "-o", "m", code=2).stderr
+        assert "old.csv lacks 'heat', which history.csv has" in said
+    fit(tefd, "old.csv", "history.csv", "--ignore", "heat")
+    assert tb.load("m.tefd").sensors_ == ["flow", "level", "pressure"]

@@ -159,3 +159,21 @@ def test_a_state_is_for_one_watcher_and_one_model(tefd, watch, model, live):
     assert "another model" in tefd(*command, "s", "-m", "other.tefd", code=2).stderr
     assert "not a watch state" in tefd(*command, "other.tefd", "-m", model, code=2).stderr
     assert "overwrite the input" in tefd(*command, "live.csv", "-m", model, code=2).stderr
+
+
+def test_an_empty_export_hides_no_later_one(tefd, model, watch, live, expected):
+    live[:0].to_csv("header.csv")
+    Path("empty.csv").touch()
+    assert watch("header.csv", "empty.csv", "live.csv", "--once") == expected
+    assert (
+        "no rows"
+        in tefd("watch", "header.csv", "--once", "-m", model, "--state", "s", code=2).stderr
+    )
+
+
+def test_a_damaged_state_is_kept_and_the_way_out_is_named(tefd, model, live):
+    Path("s").write_text("torn")
+    said = tefd("watch", "live.csv", "--once", "-m", model, "--state", "s", code=2).stderr
+    assert "damaged" in said
+    assert "name a new --state" in said
+    assert Path("s").read_text() == "torn"
