@@ -123,7 +123,8 @@ def weigh(
             slack = np.inf if is_short else _AGREEMENT_SLACK
             _size_up(line, quarter, np.float32(slack), weights[level], sizes)
             top = _keep_largest(sizes, strongest)
-            is_upset |= is_short and top > _UPSET
+            if is_short and top > _UPSET:
+                is_upset = True
             if top > score:
                 score, window = float(top), 2 << level
         for j in range(width):

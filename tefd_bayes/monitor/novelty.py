@@ -40,7 +40,7 @@ class Likeness:
         """Describe a fault by examples in random order, and by what was known of it before."""
         patterns = _patterns(moments[: max(len(moments) // 4, _MOST_PATTERNS // 3)])
         limit = _WANDERING_LIMIT if wanders else _STEADY_LIMIT
-        freezes = moments[:, FROZEN_SHARE].any(axis=0)
+        freezes = moments[:, FROZEN_SHARE].max(axis=0) > 0
         if earlier:
             freezes |= earlier.freezes
             patterns, limit = np.vstack([earlier.patterns, patterns]), max(limit, earlier.limit)
@@ -65,7 +65,7 @@ class Gallery:
 
     def freezes(self, faults: np.ndarray, sensors: np.ndarray) -> np.ndarray:
         """Return whether each of these faults, by number, has frozen any of the marked sensors."""
-        return self._freezes[:, sensors].any(axis=1)[faults]
+        return (self._freezes @ sensors)[faults]
 
     def is_novel(self, moments: np.ndarray, faults: np.ndarray) -> np.ndarray:
         """Return whether each signature is unlike every fault; `faults` are the likeliest."""

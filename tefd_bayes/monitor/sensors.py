@@ -86,12 +86,13 @@ def _describe(column: np.ndarray) -> list[float]:
     holds = np.diff(np.flatnonzero(np.r_[True, values[1:] != values[:-1], True]))
     # Holds of a coarse or idle sensor have a long tail, so its limit grows with their square.
     frozen_after = np.clip(holds.max() * (holds.max() + 3.0), 8, MAX_PATIENCE)
-    if holds.max() > min(_LONGEST_HOLD, len(values) / 4):
-        frozen_after = np.inf
+    step = least_step(levels)
+    if holds.max() > min(_LONGEST_HOLD, len(values) / 4):  # it neither freezes nor steps amiss
+        frozen_after = step = np.inf
     trusted_hold = 1 if len(holds) > (1 - _RARE) * len(values) else frozen_after - 1
     longest_gap = np.diff(np.flatnonzero(np.r_[True, present, True])).max() - 1
     missing_after = max(3 * longest_gap, 30) if 3 * longest_gap <= MAX_PATIENCE else np.inf
-    return [mean, spread, wander, least_step(levels), trusted_hold, frozen_after, missing_after]
+    return [mean, spread, wander, step, trusted_hold, frozen_after, missing_after]
 
 
 @kernel

@@ -64,7 +64,7 @@ class Model:
             if max(ratio, 1 / ratio) > _INTERVAL_TOLERANCE:
                 raise InputError(
                     f"These rows are {found / 1e9:g} s apart, and the monitor was fitted on rows "
-                    f"{self.interval / 1e9:g} s apart. Resample one of the two."
+                    f"{self.interval / 1e9:g} s apart. Resample one of the two, as with --interval."
                 )
 
 

@@ -51,7 +51,7 @@ def useful_stretches(stretches: list[np.ndarray]) -> list[np.ndarray]:
     kept = [rows for rows in stretches if len(rows) >= shortest]
     if sum(map(len, kept)) < MIN_NORMAL_ROWS:
         raise InputError(
-            f"{n_rows} normal rows are too few to calibrate an alarm. It needs at least "
+            f"Too few normal rows to calibrate an alarm: {n_rows}. It needs at least "
             f"{MIN_NORMAL_ROWS} consecutive ones, and does better with a thousand."
         )
     return kept
@@ -69,11 +69,14 @@ def useless_sensors(names: list[str], stretches: list[np.ndarray]) -> dict[str, 
 
 
 def check_size(tables: list[pd.DataFrame]) -> None:
-    """Refuse empty runs, and more sensors than one model can hold."""
+    """Refuse empty runs, runs of unequal width, and more sensors than one model can hold."""
     for number, table in enumerate(tables):
         if table.empty:
             what = "columns" if len(table) else "rows"
             raise InputError(f"{f'Run {number}' if tables[1:] else 'The table'} has no {what}.")
+        if table.shape[1] > tables[0].shape[1]:
+            extra = ", ".join(map(str, table.columns.difference(tables[0].columns)[:5]))
+            raise InputError(f"Run {number} has columns that run 0 lacks: {extra}.")
     if tables[0].shape[1] > MAX_SENSORS:
         raise InputError(
             f"The table has {tables[0].shape[1]:,} columns, and a monitor takes at most "

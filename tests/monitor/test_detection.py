@@ -133,6 +133,11 @@ def test_a_step_in_a_slow_sensor_is_flagged_for_as_long_as_it_lasts(memory):
     assert flags[500:1500].all() and not flags[:500].any() and not flags[1540:].any()
 
 
+def test_a_set_point_that_is_moved_holds_no_alarm(plant):
+    run = plant(2000, 17).assign(target=np.repeat([1.0, 1.1, 1.2, 1.3, 1.4, 1.5, 1.6, 3.0], 250))
+    assert not flagged(FaultMonitor().fit(run[:1500]), run)[1900:].any()
+
+
 def test_a_sudden_recovery_is_no_lasting_step():
     rows = lfilter([1], [1, -0.9], np.random.default_rng(1).normal(size=(1200, 3)), axis=0)
     rows[500:800, 1] += np.linspace(0, 80, 300)

@@ -82,7 +82,8 @@ def test_a_bad_table_is_refused_by_name(plant, detector, spoil, message):
     [
         (lambda run: ([],), "no runs"),
         (lambda run: (run[:0],), "no rows"),
-        (lambda run: (run[:10],), "10 normal rows are too few"),
+        (lambda run: (run[:10],), "Too few normal rows.*: 10"),
+        (lambda run: ([run.drop(columns="feed"), run],), "run 0 lacks: feed"),
         (lambda run: (run * 0,), "No sensor varies"),
         (lambda run: (run * np.nan,), "no normal rows"),
         (lambda run: (run, "leak"), "no normal rows"),

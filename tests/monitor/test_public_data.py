@@ -28,3 +28,7 @@ def test_the_refinery_upset(real_data):
     monitor = tb.FaultMonitor().fit(table["2017-12-24 12:00":"2018-01-01 00:00"])
     flags = monitor.predict(table["2018-01-01 00:00":"2018-01-02 06:15"]) != "normal"
     assert flags[:-4].mean() <= 0.02 and flags[-4:].any()
+    later = table["2018-01-02":]
+    upset = monitor.events(later).query("kind == 'process'").iloc[0]
+    assert upset["sensors"][0] == "tag102"
+    assert "2018-01-02 09:00" <= str(upset["end_time"]) <= "2018-01-02 11:00"
