@@ -5,11 +5,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from tefd_bayes._shared.checks import check_choice, check_count
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.changepoint.beta_switchpoint import BetaSwitchpoint
 from tefd_bayes.changepoint.cleaning import clean
 from tefd_bayes.changepoint.convergence import ConvergenceWarning, diagnose
-from tefd_bayes.changepoint.inputs import as_series, check_choice, check_count
+from tefd_bayes.changepoint.inputs import as_series
 from tefd_bayes.changepoint.memberships import fuzzy_memberships
 from tefd_bayes.changepoint.posterior import Chains, ChangepointPosterior
 from tefd_bayes.changepoint.regression_switchpoint import RegressionSwitchpoint
@@ -99,7 +100,8 @@ def check_settings(method: str, preset: str | None, **sampler: Any) -> None:
     check_choice("preset", preset, None, "paper")
     least = {"draws": 4, "tune": 0, "chains": 2}
     for name, value in sampler.items():
-        check_choice("a sampler setting", name, *least, "proposal")
+        if name not in {*least, "proposal"}:
+            raise InputError(f"there is no setting named {name!r}")
         if name in least and not (name == "draws" and value is None):
             check_count(name, value, least[name])
     proposal = sampler.get("proposal", "guided")

@@ -1,14 +1,15 @@
 """Sample either model with PyMC's Metropolis steps."""
 
 import logging
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
 import numpy as np
-import pymc as pm
-from pymc.step_methods.compound import BlockedStep
+import pytensor
 
+from tefd_bayes.changepoint._pymc import BlockedStep, pm
 from tefd_bayes.changepoint.beta_evidence import RATE, SHAPE
 from tefd_bayes.changepoint.switchpoint import Draws, Point, Switchpoint
 
@@ -51,7 +52,7 @@ def run_chains(
 ) -> tuple[Draws, np.ndarray]:
     """Return each variable by chain and draw, and the share of each draw's proposals accepted."""
     model = fitted.pymc_model()
-    with model, _quiet_pymc():
+    with model, _compiled(), _quiet_pymc():
         steps = {"guided": _guided_steps, "walk": _walk_steps, "prior": _prior_steps}[proposal]
         trace = pm.sample(
             draws,
@@ -105,12 +106,21 @@ def _prior_steps(model: Any, fitted: Switchpoint) -> list[Any]:
     return [step_for(variable) for variable in model.value_vars]
 
 
+def _compiled() -> Any:
+    """Use numba where there is no C compiler: PyMC 5 would interpret the model, for minutes."""
+    config: Any = pytensor.config
+    is_default = config.mode == "Mode"
+    return config.change_flags(mode="NUMBA" if is_default and not config.cxx else config.mode)
+
+
 @contextmanager
 def _quiet_pymc() -> Iterator[None]:
     logger = logging.getLogger("pymc")
     level = logger.level
     logger.setLevel(logging.ERROR)
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Loop fusion failed")  # nothing a user can act on
+            yield
     finally:
         logger.setLevel(level)

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tefd_bayes._shared.checks import check_count
 from tefd_bayes._shared.credible import credible_set
 from tefd_bayes.changepoint.convergence import Convergence
-from tefd_bayes.changepoint.inputs import check_count
 from tefd_bayes.changepoint.regression_switchpoint import RegressionSwitchpoint
 from tefd_bayes.changepoint.switchpoint import Draws, Switchpoint
 

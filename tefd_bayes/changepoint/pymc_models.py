@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from tefd_bayes._shared.checks import check_choice
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.changepoint import evidence
 from tefd_bayes.changepoint.beta_evidence import RATE, SHAPE
 from tefd_bayes.changepoint.beta_switchpoint import SHAPES
 from tefd_bayes.changepoint.cleaning import Cleaned
-from tefd_bayes.changepoint.inputs import as_series, check_choice
+from tefd_bayes.changepoint.inputs import as_series
 from tefd_bayes.changepoint.memberships import EDGE
 
 
@@ -49,7 +50,7 @@ def switchpoint_model(
     >>> [variable.name for variable in model.free_RVs]
     ['a', 'b', 'c', 'd', 'm']
     """
-    import pymc as pm
+    from tefd_bayes.changepoint._pymc import pm
 
     series = as_series(memberships, min_samples=2)
     rows = np.flatnonzero(~np.isnan(series))
@@ -80,8 +81,9 @@ def switchpoint_model(
 
 def regression_model(cleaned: Cleaned) -> Any:
     """Return the default model, given a change, with nothing integrated out."""
-    import pymc as pm
     import pytensor.tensor as pt
+
+    from tefd_bayes.changepoint._pymc import pm
 
     values, ticks = cleaned.values, cleaned.ticks
     places, time = np.arange(values.size), ticks.cumsum().astype(float)

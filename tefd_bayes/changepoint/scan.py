@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
+from tefd_bayes._shared.checks import as_floats, check_choice, check_count
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.jit import kernel
 from tefd_bayes._shared.progress import progress_bar
@@ -13,7 +14,7 @@ from tefd_bayes.changepoint.beta_table import LONGEST_WINDOW, evidence_table, we
 from tefd_bayes.changepoint.cleaning import MIN_SAMPLES, clean_into, gather
 from tefd_bayes.changepoint.evidence import CORRELATIONS, FORM_PRIOR, lay_out, weigh
 from tefd_bayes.changepoint.fit import check_settings, fit_changepoint
-from tefd_bayes.changepoint.inputs import MAX_SAMPLES, as_floats, check_choice, check_count
+from tefd_bayes.changepoint.inputs import MAX_SAMPLES
 from tefd_bayes.changepoint.memberships import cluster_in_place
 
 _SAMPLES_PER_TASK = 500_000  # window samples: long enough to hide joblib's overhead
@@ -70,20 +71,17 @@ def scan_changepoints(
     """
     check_settings(method, preset, **sampler)
     check_choice("statistic", statistic, "p_change", "peak", None)
-    check_count("window", window, MIN_SAMPLES)
+    check_count("window", window, MIN_SAMPLES, MAX_SAMPLES)
     frame = _as_frame(table)
-    if window > min(len(frame), MAX_SAMPLES):
-        raise InputError(
-            f"a window of {window:,} rows is too long: the table has {len(frame):,} rows, "
-            f"and the limit is {MAX_SAMPLES:,}"
-        )
+    if window > len(frame):
+        raise InputError(f"the window is {window:,} rows, but the table has {len(frame):,} rows")
     window = int(window)
     peak = statistic == "peak" or (statistic is None and preset == "paper")
     compiled = method == "exact" and (preset is None or window <= LONGEST_WINDOW)
 
     # Sensors lie end to end, so that tasks are the same size whatever the table's shape.
     rows, sensors = frame.shape
-    samples = _sensors_end_to_end(frame)
+    samples = as_floats(frame, "the table").T.ravel()
     ends = (np.arange(sensors)[:, None] * rows + np.arange(window, rows + 1)).ravel()
     size = max(_SAMPLES_PER_TASK // window, 1) if compiled else 1
     batches = [ends[start : start + size] for start in range(0, ends.size, size)]
@@ -118,13 +116,6 @@ def _as_frame(table: Any) -> pd.DataFrame:
         return pd.DataFrame(table)
     except (TypeError, ValueError) as error:
         raise InputError(f"expected a table with a column for each sensor: {error}") from error
-
-
-def _sensors_end_to_end(frame: pd.DataFrame) -> np.ndarray:
-    samples = np.empty(frame.shape[::-1])
-    for place, (name, column) in enumerate(frame.items()):
-        samples[place] = as_floats(column, f"column {name!r}")
-    return samples.ravel()
 
 
 def _fit_window(series: np.ndarray, peak: bool, seed: list[int], settings: dict[str, Any]) -> float:

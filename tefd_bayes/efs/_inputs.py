@@ -36,8 +36,11 @@ def keys_of(row: Any) -> list[Any] | None:
 def single_row(row: Any, keys: list[Any] | None, n_features: int) -> np.ndarray:
     """Return one row as a (1, n_features) array; named values are put in the order of `keys`."""
     if isinstance(row, _NAMED):
+        if keys is None:  # after unnamed columns, the keys 0, 1, ... are positions
+            given = list(row.keys())
+            keys = sorted(given) if set(given) == set(range(n_features)) else given
         try:
-            row = [row[key] for key in keys or row.keys()]
+            row = [row[key] for key in keys]
         except KeyError as error:
             raise InputError(f"The row lacks the feature {error}.") from None
     try:

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Mapping
-from numbers import Integral, Real
 from typing import Any
 
+from tefd_bayes._shared.checks import check_choice, check_count, check_number
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.efs._layout import SETTINGS
 from tefd_bayes.efs._rulebase import MAX_FEATURES, MAX_RULES, RuleBase
@@ -28,43 +28,40 @@ PAPER_PARAMETERS: dict[str, Any] = {
     "undersampling": 2.0,
 }
 
-_CHOICES = {
+_CHOICES: dict[str, tuple[Any, ...]] = {
     "premise": ("shrunk", "paper"),
     "consequent": ("constant", "linear"),
     "one_vs_rest": (False, True),
     "balanced": (False, True),
 }
-_RANGES = {
-    "max_rules": (Integral, 1, MAX_RULES),
-    "min_support": (Integral, 1, 10**9),
-    "prune_interval": (Integral, 1, 10**9),
-    "persistence": (Integral, 1, 10**9),
-    "vigilance": (Real, 0, 1e100),
-    "memory": (Real, 10, 1e100),
-    "max_age": (Real, 1, math.inf),
-    "min_accuracy": (Real, 0, 1),
-    "merge_distance": (Real, 0, 1e100),
-    "merge_consequent": (Real, 0, math.inf),
-    "learning_rate": (Real, 0, 1),
-    "initial_spread": (Real, 1e-25, 1e25),
-    "undersampling": (Real, 0.01, math.inf),
-    "threshold": (Real, 0, 1),
-    "max_novelty": (Real, 0, math.inf),
+_COUNTS = {
+    "max_rules": (1, MAX_RULES),
+    "min_support": (1, 10**9),
+    "prune_interval": (1, 10**9),
+    "persistence": (1, 10**9),
 }
-_OPTIONAL = {"vigilance", "max_age", "undersampling", "threshold", "max_novelty"}
+_NUMBERS: dict[str, tuple[Any, ...]] = {  # lowest, highest, and what else is allowed
+    "vigilance": (0, 1e100, None),
+    "memory": (10, 1e100),
+    "max_age": (1, math.inf, None),
+    "min_accuracy": (0, 1),
+    "merge_distance": (0, 1e100),
+    "merge_consequent": (0, math.inf),
+    "learning_rate": (0, 1),
+    "initial_spread": (1e-25, 1e25),
+    "undersampling": (0.01, math.inf, None),
+    "threshold": (0, 1, None),
+    "max_novelty": (0, math.inf, None),
+}
 
 
 def check_parameters(parameters: Mapping[str, Any]) -> None:
     for name, choices in _CHOICES.items():
-        if parameters[name] not in choices:
-            raise InputError(f"{name} must be one of {choices}, not {parameters[name]!r}.")
-    for name, (kind, low, high) in _RANGES.items():
-        value: Any = parameters[name]
-        if value is None and name in _OPTIONAL:
-            continue
-        if not (isinstance(value, kind) and low <= float(value) <= high):  # type: ignore[arg-type]
-            number = "a whole number" if kind is Integral else "a number"
-            raise InputError(f"{name} must be {number} from {low:g} to {high:g}, not {value!r}.")
+        check_choice(name, parameters[name], *choices)
+    for name, span in _COUNTS.items():
+        check_count(name, parameters[name], *span)
+    for name, allowed in _NUMBERS.items():
+        check_number(name, parameters[name], *allowed)
 
 
 def new_rule_base(parameters: Mapping[str, Any], n_features: int) -> RuleBase:

@@ -8,9 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from tefd_bayes._shared.archive import State, read_archive, write_archive
+from tefd_bayes._shared.checks import check_labelled, plain_table
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
 from tefd_bayes._shared.names import UNKNOWN
@@ -198,6 +199,16 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
         found = self.assess(_inputs.single_row(x, self._keys, self.n_features_in_))
         return dict(zip(self.classes_.tolist(), found.probabilities[0].tolist(), strict=True))
 
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy; "unknown" is wrong unless it is the row's label."""
+        if self.max_novelty is None:
+            return super().score(X, y, sample_weight)
+        # scikit-learn's metrics refuse "unknown" among numbers.
+        answers, labels = self.predict(X), np.asarray(y, dtype=object).ravel()
+        check_consistent_length(answers, labels, sample_weight)
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        return float(np.average(answers == labels, weights=weights))
+
     def class_outputs(self, X: ArrayLike) -> np.ndarray:
         """Return what `threshold` applies to: one-vs-rest outputs, or else probabilities."""
         return self._outputs(self._score(self._read(X))[0])
@@ -215,6 +226,8 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
 
         Only the array's shape is checked, so this is the quickest way to ask.
         """
+        if not self.__sklearn_is_fitted__():  # the full check is slow beside one row
+            check_is_fitted(self)
         if rows.ndim != 2 or rows.shape[1] != self.n_features_in_:
             raise InputError(f"Expected {self.n_features_in_} columns, not shape {rows.shape}.")
         scores, novelties, positions = self._score(_inputs.kernel_rows(rows))
@@ -259,6 +272,7 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
     @property
     def n_rules_(self) -> int:
         """The number of rules, over all classes."""
+        check_is_fitted(self)
         return int(self._base.arrays.groups["size"][1:].sum())
 
     def to_state(self) -> State:
@@ -278,6 +292,8 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
         """Rebuild a classifier from `to_state`."""
         model, base = cls(**state["parameters"]), RuleBase.from_state(state["rule_base"])
         n_features, keys = len(base.arrays.typical), state["keys"]
+        if keys is not None:  # JSON has no tuples, which name the columns of a MultiIndex
+            keys = [tuple(key) if isinstance(key, list) else key for key in keys]
         model._start(n_features, keys)
         model._base = base
         model._set_classes(state["labels"], _inputs.sorted_classes(state["classes"]))
@@ -320,6 +336,8 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
 
     def _learn_table(self, X: Any, y: Any, announced: Sequence[Any], *, afresh: bool) -> Self:
         check_parameters(self.get_params())
+        check_labelled(y)
+        X = plain_table(X)
         # A stand-in takes the new columns, so that refused input leaves the old model whole.
         rows, y = validate_data(type(self)() if afresh else self, X, y, reset=afresh, dtype=float)
         codes, labels = pd.factorize(y)
@@ -345,7 +363,7 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
 
     def _read(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        return _inputs.checked_rows(validate_data(self, X, reset=False, dtype=float))
+        return _inputs.checked_rows(validate_data(self, plain_table(X), reset=False, dtype=float))
 
     def _score(self, rows: np.ndarray) -> np.ndarray:
         scores = np.empty((3, len(rows), len(self.classes_)))

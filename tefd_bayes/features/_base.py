@@ -9,25 +9,22 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from tefd_bayes._shared.checks import plain_table
+
 Table: TypeAlias = np.ndarray | pd.DataFrame
 
 
 class TableTransformer(TransformerMixin, BaseEstimator):
-    """A transformer that accepts gaps, and answers a DataFrame with a DataFrame."""
+    """A transformer that accepts gaps, and answers a DataFrame or Series with a DataFrame."""
 
     def _read(self, table: ArrayLike, *, fitting: bool = False) -> np.ndarray:
         if not fitting:
             check_is_fitted(self)
-        return validate_data(
-            self,
-            table,
-            reset=fitting,
-            dtype=np.float64,
-            ensure_all_finite="allow-nan",
-        )
+        table = plain_table(table.to_frame() if isinstance(table, pd.Series) else table)
+        return validate_data(self, table, reset=fitting, dtype=float, ensure_all_finite="allow-nan")
 
     def _shaped_like(self, table: ArrayLike, values: np.ndarray) -> Table:
-        if isinstance(table, pd.DataFrame):
+        if isinstance(table, pd.DataFrame | pd.Series):
             return pd.DataFrame(values, table.index, self.get_feature_names_out())
         return values
 

@@ -1,12 +1,12 @@
 """A causal, undecimated ("à trous") wavelet filter bank that carries its state across chunks."""
 
-from numbers import Integral
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tefd_bayes._shared.archive import State
+from tefd_bayes._shared.checks import check_count
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.jit import kernel
 
@@ -42,7 +42,7 @@ class FilterBank:
     """
 
     def __init__(self, n_channels: int, wavelet: str = "haar", level: int = 4) -> None:
-        check_level(level)
+        check_count("level", level, 1, MAX_LEVEL)
         self.n_channels, self.wavelet, self.level = int(n_channels), wavelet, int(level)
         self.filters = causal_filters(wavelet)
         # Each level keeps its input in a ring whose length is a power of two.
@@ -104,12 +104,6 @@ class FilterBank:
             raise InputError("The filter bank's history does not fit its wavelet and level.")
         bank.history, bank.n_rows_seen = history, int(state["n_rows_seen"])
         return bank
-
-
-def check_level(level: int, highest: int = MAX_LEVEL) -> None:
-    """Refuse a number of time scales that is out of range."""
-    if not isinstance(level, Integral) or not 1 <= level <= highest:
-        raise InputError(f"level must be a whole number from 1 to {highest}, not {level!r}.")
 
 
 def causal_filters(wavelet: str) -> np.ndarray:

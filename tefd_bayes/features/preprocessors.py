@@ -9,9 +9,10 @@ import pywt
 from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin
 
+from tefd_bayes._shared.checks import check_choice, check_count
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.features._base import CausalTransformer, Stream, Table, mean_and_spread
-from tefd_bayes.features.bank import MAX_LEVEL, FilterBank, check_level
+from tefd_bayes.features.bank import MAX_LEVEL, FilterBank
 
 PAPER_METHODS = (
     "none",
@@ -82,11 +83,9 @@ class PaperPreprocessor(OneToOneFeatureMixin, CausalTransformer):
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Learn the means, deviations and ranges that the causal forms use."""
-        if self.method not in PAPER_METHODS:
-            raise InputError(f"method must be one of {PAPER_METHODS}, not {self.method!r}.")
-        if self.keep not in ("details", "approximation"):
-            raise InputError(f"keep must be 'details' or 'approximation', not {self.keep!r}.")
-        check_level(self.level, MAX_LEVEL - 1)  # equation 15 reads one scale more
+        check_choice("method", self.method, *PAPER_METHODS)
+        check_choice("keep", self.keep, "details", "approximation")
+        check_count("level", self.level, 1, MAX_LEVEL - 1)  # equation 15 reads one scale more
         rows = self._read(X, fitting=True)
         self.mean_, self.scale_ = mean_and_spread(rows)
         if self.method == "moving_average_db4":

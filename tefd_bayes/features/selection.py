@@ -1,6 +1,6 @@
 """Choosing variables by least angle regression."""
 
-from numbers import Integral
+import math
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from sklearn.linear_model import lars_path_gram
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from tefd_bayes._shared.checks import check_count, check_labelled, check_number, plain_table
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.features._base import Table, mean_and_spread
 
@@ -51,11 +52,10 @@ class LarsSelector(SelectorMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Score the variables against class labels or a numeric target."""
-        if not isinstance(self.n_features, Integral) or self.n_features < 1:
-            raise InputError(f"n_features must be a whole number above 0, not {self.n_features!r}.")
-        if self.alpha is not None and not self.alpha >= 0:
-            raise InputError(f"alpha must be None, or 0 or more, not {self.alpha!r}.")
-        rows, labels = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
+        check_count("n_features", self.n_features, 1)
+        check_number("alpha", self.alpha, 0, math.inf, None)
+        check_labelled(y)
+        rows, labels = validate_data(self, plain_table(X), y, dtype=float, ensure_min_samples=2)
         if len(pd.unique(labels)) < 2:
             raise InputError("y holds one class or value only, which no variable can explain.")
         is_number = labels.dtype.kind == "f" and (labels % 1).any()
@@ -79,7 +79,7 @@ class LarsSelector(SelectorMixin, BaseEstimator):
             chosen = self.get_support()
             validate_data(self, X, reset=False, skip_check_array=True)
             return X.loc[:, chosen]
-        return super().transform(X)
+        return super().transform(plain_table(X))
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin
 
-from tefd_bayes._shared.errors import InputError
+from tefd_bayes._shared.checks import check_choice
 from tefd_bayes.features._base import CausalTransformer
 from tefd_bayes.features.bank import FilterBank
 
@@ -49,8 +49,7 @@ class WaveletFeatures(CausalTransformer):
 
     def _kept(self) -> slice:
         choices = {"both": slice(None), "details": slice(-1), "approximation": slice(-1, None)}
-        if self.keep not in choices:
-            raise InputError(f"keep must be one of {list(choices)}, not {self.keep!r}.")
+        check_choice("keep", self.keep, *choices)
         return choices[self.keep]
 
     def _new_memory(self) -> FilterBank:

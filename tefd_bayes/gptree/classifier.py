@@ -1,12 +1,12 @@
 """The scikit-learn classifier."""
 
+import copy
 import math
 import time
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import starmap
-from numbers import Integral, Real
 from random import Random
 from typing import Any, Self
 
@@ -16,6 +16,13 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, validate_data
 
+from tefd_bayes._shared.checks import (
+    check_choice,
+    check_count,
+    check_labelled,
+    check_number,
+    plain_table,
+)
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.gptree.binning import Sample, encode
 from tefd_bayes.gptree.decoding import Decoder, outline_of, thresholds_of
@@ -44,24 +51,6 @@ _PAPER: dict[str, Any] = {
     "leaf_penalty": 0.0,
     "max_bins": None,
     "n_iter_no_change": None,
-}
-_INITS = ("greedy", "partition", "random")
-_NUMBERS: dict[str, tuple[Any, ...]] = {  # type, lowest, highest, and what else is allowed
-    "max_leaves": (Integral, 1, math.inf, None),
-    "max_depth": (Integral, 0, math.inf, None),
-    "n_populations": (Integral, 1, math.inf),
-    "population_size": (Integral, 1, math.inf),
-    "n_generations": (Integral, 0, math.inf, "auto"),
-    "crossover_rate": (Real, 0, 1),
-    "crossover_points": (Integral, 1, math.inf),
-    "mutation_rate": (Real, 0, 1),
-    "exchange_rate": (Real, 0, 1),
-    "tournament_size": (Integral, 1, math.inf),
-    "brier_weight": (Real, 0, 1),
-    "leaf_penalty": (Real, 0, 1, "auto"),
-    "max_bins": (Integral, 2, math.inf, None),
-    "max_time": (Real, 0, math.inf, None),
-    "n_iter_no_change": (Integral, 1, math.inf, None),
 }
 _PARALLEL_CELLS = 200_000  # on a smaller table, threads spend their time waiting for the GIL
 
@@ -232,7 +221,10 @@ class GPTreeClassifier(FittedTreeClassifier):
         self._check_settings()
         deadline = time.monotonic() + (math.inf if self.max_time is None else self.max_time)
         is_warm = self.warm_start and hasattr(self, "tree_")
-        X, y = validate_data(self, X, y, reset=not is_warm, **TABLE_FORMAT)
+        check_labelled(y)
+        # A copy takes the new columns, so that refused input leaves the old model whole.
+        table = plain_table(X)
+        X, y = validate_data(copy.copy(self), table, y, reset=not is_warm, **TABLE_FORMAT)
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
         if is_warm and not np.array_equal(classes, self.classes_):
@@ -260,6 +252,7 @@ class GPTreeClassifier(FittedTreeClassifier):
         )
         n_jobs = self.n_jobs if sample.codes.size >= _PARALLEL_CELLS else 1
         self.stop_reason_ = archipelago.evolve(schedule, n_jobs, bool(self.verbose))
+        validate_data(self, table, reset=not is_warm, skip_check_array=True)
         self.classes_ = classes
         self._keep_results(archipelago, decoder)
         if self.stop_reason_ == "interrupt":
@@ -267,17 +260,22 @@ class GPTreeClassifier(FittedTreeClassifier):
         return self
 
     def _check_settings(self) -> None:
-        for name, (kind, lowest, highest, *others) in _NUMBERS.items():
-            value = getattr(self, name)
-            if not (lowest <= value <= highest if isinstance(value, kind) else value in others):
-                number = "an integer" if kind is Integral else "a number"
-                span = f"from {lowest} " + ("up" if highest == math.inf else f"to {highest}")
-                options = " or ".join([f"{number} {span}", *map(repr, others)])
-                raise InputError(f"{name} must be {options}, not {value!r}.")
-        if self.exchange not in ("best", "random"):
-            raise InputError(f"exchange must be 'best' or 'random', not {self.exchange!r}.")
-        if not self._inits or any(init not in _INITS for init in self._inits):
-            raise InputError(f"init must be one or more of {_INITS}, not {self.init!r}.")
+        for name in ("n_populations", "population_size", "crossover_points", "tournament_size"):
+            check_count(name, getattr(self, name), 1)
+        for name in ("crossover_rate", "mutation_rate", "exchange_rate", "brier_weight"):
+            check_number(name, getattr(self, name), 0, 1)
+        for name in ("elitism", "refine", "warm_start"):
+            check_choice(name, getattr(self, name), False, True)
+        check_count("max_leaves", self.max_leaves, 1, math.inf, None)
+        check_count("max_depth", self.max_depth, 0, math.inf, None)
+        check_count("n_generations", self.n_generations, 0, math.inf, "auto")
+        check_count("max_bins", self.max_bins, 2, math.inf, None)
+        check_count("n_iter_no_change", self.n_iter_no_change, 1, math.inf, None)
+        check_number("leaf_penalty", self.leaf_penalty, 0, 1, "auto")
+        check_number("max_time", self.max_time, 0, math.inf, None)
+        check_choice("exchange", self.exchange, "best", "random")
+        for init in self._inits or [self.init]:
+            check_choice("init", init, "greedy", "partition", "random")
 
     @property
     def _inits(self) -> list[Any]:

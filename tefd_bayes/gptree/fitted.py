@@ -1,6 +1,7 @@
 """Everything that a fitted classifier can do: predict, explain, draw and be stored."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tefd_bayes._shared.archive import State, read_archive, write_archive
+from tefd_bayes._shared.checks import plain_table
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
 from tefd_bayes.gptree import rules
@@ -72,6 +74,7 @@ class FittedTreeClassifier(ClassifierMixin, BaseEstimator):
     @property
     def front_(self) -> pd.Series:
         """The best training accuracy found for each number of leaves; see `with_leaves`."""
+        check_is_fitted(self, "tree_")
         sizes = pd.Index([tree.n_leaves for tree in self.front_trees_], name="leaves")
         return pd.Series([tree.accuracy for tree in self.front_trees_], sizes, name="accuracy")
 
@@ -87,7 +90,7 @@ class FittedTreeClassifier(ClassifierMixin, BaseEstimator):
 
     def apply(self, X: Any) -> np.ndarray:
         """Return the leaf that each row reaches, numbered from 0 as in `rules`."""
-        return self._tree.apply(validate_data(self, X, reset=False, **TABLE_FORMAT))
+        return self._tree.apply(self._read(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the class of each row."""
@@ -107,15 +110,27 @@ class FittedTreeClassifier(ClassifierMixin, BaseEstimator):
         return rules.describe_path(self._tree, self._tree.path(leaf), self._names)
 
     def explain(self, row: Any) -> str:
-        """Return the path of one row (a Series, a vector or a one-row table), test by test."""
+        """Return the path of one row, test by test.
+
+        The row is a mapping or Series by column name, a vector, or a table of one row.
+        """
         tree = self._tree
+        if isinstance(row, Mapping | pd.Series):
+            names = row.keys() if self._columns is None else self._columns
+            if lacking := [name for name in names if name not in row]:
+                raise InputError(f"The row lacks the column {lacking[0]!r}.")
+            row = [row[name] for name in names]
         if np.ndim(row) == 1:
-            is_named = isinstance(row, pd.Series)
-            row = row.to_frame().T if is_named else pd.DataFrame([row], columns=self._columns)
-        values = validate_data(self, row, reset=False, **TABLE_FORMAT)
+            if len(row) != tree.n_features:
+                raise InputError(f"The row needs {tree.n_features} values, not {len(row)}.")
+            row = pd.DataFrame([row], columns=self._columns)
+        values = self._read(row)
         if len(values) != 1:
             raise InputError(f"explain takes one row, not {len(values)}.")
         return rules.describe_row(tree, values[0], self._names, self.classes_)
+
+    def _read(self, X: Any) -> np.ndarray:
+        return validate_data(self, plain_table(X), reset=False, **TABLE_FORMAT)
 
     @property
     def _columns(self) -> np.ndarray | None:

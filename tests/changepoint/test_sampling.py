@@ -1,5 +1,8 @@
 """The PyMC models, Metropolis, the ArviZ export and the plot."""
 
+import subprocess
+import sys
+
 import arviz as az
 import matplotlib.pyplot as plt
 import numpy as np
@@ -164,3 +167,28 @@ def test_the_plot_marks_the_onset_in_time():
     assert "level at 12, 2025-03-01 12:00" in figure.axes[0].get_title(loc="left")
     assert figure.axes[0].lines[-1].get_xdata()[0] == np.datetime64("2025-03-01T12")
     plt.close(figure)
+
+
+def test_loading_pymc_leaves_the_global_generator_alone():
+    script = """
+import random, tefd_bayes as tb
+before = random.getstate()
+tb.switchpoint_model([0.9, 0.1])
+tb.fit_changepoint([0.0] * 6 + [1.0] * 6).to_arviz(draws=4)
+assert random.getstate() == before"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("cxx", "mode", "used"),
+    [("", "Mode", "NUMBA"), ("g++", "Mode", "Mode"), ("", "FAST_COMPILE", "FAST_COMPILE")],
+)
+def test_numba_stands_in_for_a_missing_compiler(monkeypatch, cxx, mode, used):
+    def report_mode(*_):
+        raise LookupError(pytensor.config.mode)
+
+    monkeypatch.setattr("tefd_bayes.changepoint.metropolis._guided_steps", report_mode)
+    with pytensor.config.change_flags(cxx=cxx, mode=mode):
+        with pytest.raises(LookupError, match=f"^{used}$"):
+            tb.fit_changepoint(Y, "metropolis", "paper")
+        assert pytensor.config.mode == mode

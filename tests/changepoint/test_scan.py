@@ -56,7 +56,7 @@ def test_windows_too_long_for_the_table_of_evidence_are_fitted_one_by_one():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"window": 5}, "at least 6"),
+        ({"window": 5}, "from 6 to 250,000"),
         ({"window": 12.5}, "whole number"),
         ({"window": 41}, "has 40 rows"),
         ({"statistic": "mean"}, "statistic"),

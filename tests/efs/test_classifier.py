@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 from sklearn.base import clone
 from sklearn.datasets import load_wine, make_moons
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
 
 from tefd_bayes import EvolvingFuzzyClassifier, InputError
@@ -267,3 +268,27 @@ def test_a_long_rough_stream_stays_bounded_and_finite(model):
     assert model.n_rules_ <= 3 * model.max_rules
     assert len(model.history()) <= 2048
     EvolvingFuzzyClassifier.from_state(model.to_state())  # refuses numbers that are not finite
+
+
+def test_unknown_among_numbered_classes_scores_as_wrong():
+    rows, labels = blobs({0: [0, 9], 1: [9, 0]})
+    model = EvolvingFuzzyClassifier(max_novelty=5).fit(rows, labels)
+    assert model.score([[0, 9], [9, 0], [99, 99]], [0, 1, 1], sample_weight=[1, 2, 1]) == 0.75
+
+
+def test_numbered_keys_are_positions_after_an_array():
+    model = EvolvingFuzzyClassifier().fit(*blobs({"x": [0, 9], "y": [9, 0]}))
+    assert model.predict_one({1: 9, 0: 0}) == model.predict_one({0: 0, 1: 9}) == "x"
+
+
+def test_columns_of_two_levels_survive_a_file():
+    rows, labels = blobs({"x": [0, 9], "y": [9, 0]})
+    table = pd.DataFrame(rows, columns=pd.MultiIndex.from_product([["pump"], ["a", "b"]]))
+    EvolvingFuzzyClassifier().fit(table, labels).save("model.tefd")
+    assert EvolvingFuzzyClassifier.load("model.tefd").predict_one(table.iloc[0]) == labels[0]
+
+
+@pytest.mark.parametrize("ask", [lambda m: m.n_rules_, lambda m: m.assess(np.ones((1, 2)))])
+def test_an_unfitted_model_says_so(ask):
+    with pytest.raises(NotFittedError):
+        ask(EvolvingFuzzyClassifier())

@@ -162,3 +162,8 @@ def test_bad_settings_are_named(transformer, message, table):
 def test_the_whole_series_form_refuses_to_stream(table):
     with pytest.raises(InputError, match="whole series"):
         PaperPreprocessor(causal=False).fit(table).stream()
+
+
+def test_a_series_is_a_table_of_one_column(table):
+    features = WaveletFeatures().fit_transform(table["flow"])
+    pd.testing.assert_frame_equal(features, WaveletFeatures().fit_transform(table[["flow"]]))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -205,6 +206,7 @@ def test_a_fitted_tree_needs_no_heavy_library():
         {"mutation_rate": 1.5},
         {"max_time": float("nan")},
         {"exchange": "worst"},
+        {"refine": "no"},
         {"init": []},
         {"init": "cart"},
     ],
@@ -217,3 +219,28 @@ def test_a_bad_setting_is_named(pump, setting):
 def test_negative_weights_are_refused(pump):
     with pytest.raises(InputError, match="not negative"):
         quick().fit(*pump, sample_weight=np.arange(120) - 1)
+
+
+def test_explain_takes_named_values_in_any_order(pump):
+    X, y = pump
+    model, row = quick().fit(X, y), X.iloc[50]
+    assert model.explain(row.to_dict()) == model.explain(row[::-1]) == model.explain(X.iloc[[50]])
+    with pytest.raises(InputError, match="lacks the column 'flow'"):
+        model.explain(row.drop("flow"))
+    with pytest.raises(InputError, match="needs 3 values, not 2"):
+        model.explain([1, 2])
+
+
+def test_a_refused_fit_leaves_the_old_model_whole(pump):
+    X, y = pump
+    model = quick().fit(X, y)
+    rules = model.rules()
+    with pytest.raises(InputError, match="sample_weight"):
+        model.fit(X[X.columns[::-1]], y, sample_weight=[1])
+    assert model.rules() == rules
+    assert model.score(X, y) == 1
+
+
+def test_the_front_needs_a_fit():
+    with pytest.raises(NotFittedError):
+        _ = quick().front_

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
+from tefd_bayes._shared.checks import as_floats
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.changepoint.cleaning import MIN_SAMPLES
-from tefd_bayes.changepoint.inputs import as_floats
 from tefd_bayes.changepoint.segmentation.changes import Change, Regime, combine, describe, regime
 from tefd_bayes.changepoint.segmentation.sensor import SensorFit, fit_sensor
 

@@ -1,0 +1,11 @@
+"""PyMC, imported without moving the caller's generator: its dependency rich draws from `random`."""
+
+import random
+
+_state = random.getstate()
+import pymc as pm  # noqa: E402
+from pymc.step_methods.compound import BlockedStep  # noqa: E402
+
+random.setstate(_state)
+
+__all__ = ["BlockedStep", "pm"]

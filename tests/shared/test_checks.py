@@ -1,0 +1,65 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tefd_bayes as tb
+from tefd_bayes._shared.checks import check_count, check_number
+from tefd_bayes.features import LarsSelector
+
+TREE = tb.GPTreeClassifier(3, n_generations=1, random_state=0)
+LEARNERS = [TREE, tb.EvolvingFuzzyClassifier(), LarsSelector(1)]
+LABELS = ["normal"] * 30 + ["leak"] * 30
+
+
+@pytest.fixture
+def table():
+    values = np.random.default_rng(0).normal(size=(60, 2))
+    values[30:, 0] += 9
+    return pd.DataFrame(values, columns=["flow", "heat"])
+
+
+def test_a_refused_setting_lists_what_is_allowed():
+    check_count("n", np.int64(3), 1)
+    check_number("rate", "auto", 0, 1, "auto")
+    with pytest.raises(tb.InputError, match=r"whole number of at least 1, or None, not 2\.5"):
+        check_count("n", 2.5, 1, math.inf, None)
+    with pytest.raises(tb.InputError, match="a number from 0 to 1, not nan"):
+        check_number("rate", math.nan, 0, 1)
+
+
+@pytest.mark.parametrize("extra", ["open", pd.date_range("2025", periods=60)])
+def test_a_column_that_is_no_sensor_is_named(table, extra):
+    table["extra"] = extra
+    for model in (*LEARNERS, tb.WaveletFeatures()):
+        with pytest.raises(tb.InputError, match="column 'extra' must hold numbers"):
+            model.fit(table, LABELS)
+    with pytest.raises(tb.InputError, match="column 'extra' must hold numbers"):
+        tb.segment(table)
+
+
+def test_the_missing_value_of_pandas_is_a_gap_anywhere(table):
+    readings = [pd.NA, *table["flow"][1:]]
+    assert tb.fit_changepoint(readings).onset == 30
+    assert tb.segment(readings).onsets.tolist() == [30]
+    assert tb.segment(pd.Series(readings)).onsets.tolist() == [30]
+
+
+def test_masked_values_are_gaps(table):
+    gappy = table.mask(table > 9).to_numpy()
+    masked = np.ma.masked_equal(np.nan_to_num(gappy, nan=-999), -999)
+    assert TREE.fit(masked, LABELS).rules() == TREE.fit(gappy, LABELS).rules()
+    np.testing.assert_array_equal(TREE.apply(masked), TREE.apply(gappy))
+    wavelets = tb.WaveletFeatures()
+    np.testing.assert_array_equal(wavelets.fit_transform(masked), wavelets.fit_transform(gappy))
+    with pytest.raises(ValueError, match="contains NaN"):
+        tb.EvolvingFuzzyClassifier().fit(masked, LABELS)
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
+@pytest.mark.parametrize("container", [list, pd.Series])
+def test_a_row_without_a_label_is_named(table, gap, container):
+    for model in LEARNERS:
+        with pytest.raises(tb.InputError, match="row 7 has no label"):
+            model.fit(table, container([*LABELS[:7], gap, *LABELS[8:]]))
