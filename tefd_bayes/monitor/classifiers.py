@@ -142,12 +142,23 @@ class OtherClassifier(_Estimator):
     """Any scikit-learn classifier. It has no rules to show, and cannot be saved as data."""
 
     def __init__(
-        self, estimator: Any, features: pd.DataFrame, names: np.ndarray, weights: np.ndarray
+        self,
+        estimator: Any,
+        features: pd.DataFrame,
+        names: np.ndarray,
+        weights: np.ndarray,
+        seed: int,
     ) -> None:
         from sklearn.base import clone
         from sklearn.utils.validation import has_fit_parameter
 
         self.estimator = clone(estimator)
+        unseeded = [
+            name
+            for name, value in self.estimator.get_params().items()
+            if name.endswith("random_state") and value is None
+        ]
+        self.estimator.set_params(**dict.fromkeys(unseeded, seed))
         takes_weights = has_fit_parameter(self.estimator, "sample_weight")
         extra = {"sample_weight": weights} if takes_weights else {}
         if len(set(names)) == 1:  # most classifiers refuse a single class

@@ -152,7 +152,8 @@ class FaultMonitor:
         (labels,) = tables.row_labels([name], [len(frame)])
         if labels[0] in (NORMAL, tables.NO_LABEL):
             raise InputError(f"{name!r} cannot be the name of a fault.")
-        model.check_pace(tables.nanoseconds(frame.index))
+        if set(self.predict(frame)) == {NORMAL}:
+            raise InputError(f"None of these rows is flagged, so they cannot teach {name!r}.")
         ((name, case),) = find_cases(model.baseline, model.columns.of_table(frame), labels)
         model.namer.learn(name, [case], np.random.default_rng(self.random_state))
         return self
@@ -290,7 +291,9 @@ class FaultMonitor:
     @property
     def _settings(self) -> dict[str, Any]:
         names = ("false_alarm_rate", "classifier", "random_state")
-        return {name: getattr(self, name) for name in names}
+        settings = {name: getattr(self, name) for name in names}
+        is_seed = isinstance(self.random_state, Real)  # a generator is no setting to keep
+        return settings if is_seed else settings | {"random_state": None}
 
 
 def _with_rows(table: Any) -> pd.DataFrame:

@@ -65,13 +65,13 @@ class Namer:
             names = np.repeat(list(cases), [len(table) for table, _ in drawn])
             weights = np.concatenate([own / own.sum() for _, own in drawn])
             weights /= weights.mean()
+            seed = int(rng.integers(2**31))
             if isinstance(kind, str):
-                seed = int(rng.integers(2**31))
                 self._adopt(
                     TreeClassifier.fit(features, names, weights, random_state=seed, **settings)
                 )
             else:
-                self._adopt(OtherClassifier(kind, features, names, weights))
+                self._adopt(OtherClassifier(kind, features, names, weights, seed))
 
     def learn(self, name: str, cases: list[Case], rng: np.random.Generator) -> None:
         """Add a fault, or more cases of one, to the fuzzy rules."""

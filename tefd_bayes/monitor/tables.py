@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tefd_bayes._shared.checks import plain_table
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.names import NORMAL, UNKNOWN
 
@@ -24,7 +25,9 @@ def as_table(table: Any) -> pd.DataFrame:
     if isinstance(table, pd.Series):
         return table.to_frame()
     try:
-        cells = np.asarray(table)
+        if isinstance(table, Mapping):
+            return pd.DataFrame(table)
+        cells = np.asarray(plain_table(table))
     except ValueError as error:
         raise InputError("The table's rows differ in length.") from error
     if cells.ndim != 2:
@@ -89,14 +92,16 @@ class Columns:
         """Return the watched values of a vector, mapping, Series or one-row table, as one row."""
         cells: Any
         columns: Any
-        if isinstance(row, np.ndarray) and row.ndim == 1:
+        if type(row) is np.ndarray and row.ndim == 1:
             columns, cells = range(len(row)), row
         elif isinstance(row, dict | Mapping):
             columns, cells = list(row), list(row.values())
         elif isinstance(row, pd.Series):
             columns, cells = row.index, row.values
+        elif hasattr(row, "_fields"):
+            return self.of_row(self._by_name(row))
         elif np.ndim(row) == 1:
-            columns, cells = range(len(row)), row
+            columns, cells = range(len(row)), plain_table(row)
         elif len(table := as_table(row)) == 1:
             return np.array(self.of_table(table), order="C")
         else:
@@ -108,13 +113,26 @@ class Columns:
             chosen = pd.DataFrame([np.asarray(cells, object)[places]], columns=self.watched)
             return np.array(self.of_table(chosen), order="C")
 
+    def _by_name(self, row: Any) -> Any:
+        """Return a named tuple as a mapping, or as a vector where its columns had no names."""
+        cells = {name: cell for name, cell in row._asdict().items() if name != "Index"}
+        if any(name.startswith("_") for name in cells):  # `itertuples` drops odd names
+            if self.names != _placeholders(len(cells)):
+                raise InputError("This named tuple has lost some names. Use iterrows instead.")
+            return list(cells.values())
+        return cells
+
     def _places(self, columns: Any) -> np.ndarray:
         last, places = self._last  # a stream brings the same columns again and again
         if type(columns) is type(last) and (
             columns.equals(last) if isinstance(columns, pd.Index) else columns == last
         ):
             return places
-        self._last = (columns, places := self._find(column_names(columns)))
+        found = column_names(columns)
+        for name, given in zip(found, map(str, columns), strict=True):
+            if name != given and given in self.watched and name not in self.names:
+                raise InputError(f"The data has two columns called {given!r}.")
+        self._last = (columns, places := self._find(found))
         return places
 
     def _find(self, found: list[str]) -> np.ndarray:
@@ -197,8 +215,10 @@ def nanoseconds(index: pd.Index) -> np.ndarray:
 def usual_interval(times: Sequence[np.ndarray]) -> int | None:
     """Return the median time between the rows of some runs, if they have times."""
     steps = np.concatenate([np.diff(run[run != NO_TIME]) for run in times])
-    if (steps < 0).sum() > max((steps > 0).sum(), 1):
-        raise InputError("The rows run from newest to oldest. Sort them by time.")
+    if (steps < 0).sum() > max((steps > 0).sum() / 2, 1):
+        raise InputError(
+            "The rows are out of order, or run from newest to oldest. Sort them by time."
+        )
     return int(np.median(steps[steps > 0])) if (steps > 0).any() else None
 
 

@@ -30,6 +30,16 @@ def test_infinities_are_missing_values(plant):
     np.testing.assert_array_equal(*answers)
 
 
+def test_masked_values_are_missing(plant, detector):
+    rows = plant(200, 2).to_numpy(copy=True)
+    rows[100, 0] = -999
+    masked = np.ma.masked_equal(rows, -999)
+    detector.reset()
+    assert {*detector.predict(masked), *(detector.update(row).fault for row in masked)} == {
+        "normal"
+    }
+
+
 def test_a_huge_value_is_an_alarm_that_passes(plant, tree):
     run = plant(400, 3)
     run.iloc[100, 0] = 1e308
@@ -67,6 +77,8 @@ def test_a_quiet_run_gives_an_empty_table_with_the_usual_columns(plant, detector
         (lambda run: run.to_numpy()[:, :4], "has 4 columns.*fitted on 6"),
         (lambda run: run.assign(feed="Bad Input"), "'feed' holds text, 'Bad Input' in row 0"),
         (lambda run: run["feed"].to_numpy(), "rows and columns"),
+        (lambda run: pd.concat([run, run["feed"] + 9], axis=1), "two columns called .feed."),
+        (lambda run: run.sample(frac=1, random_state=0), "out of order"),
         (lambda run: run[::-1], "newest to oldest"),
         (lambda run: run[::4], "1200 s apart.*300 s apart"),
     ],
@@ -111,6 +123,8 @@ def test_misuse_is_refused_by_name(plant, detector):
         "name of a fault": lambda: (
             tb.FaultMonitor(classifier="fuzzy").fit(run).learn(run, "normal")
         ),
+        "None of these rows": lambda: tb.FaultMonitor(classifier="fuzzy").fit(run).learn(run, "x"),
+        "lost some names": lambda: detector.update(next(run.add_prefix("a ").itertuples())),
         "one row": lambda: detector.update(run),
         "holds text": lambda: detector.update(["a"] * 6),
         "cannot be saved": lambda: tb.FaultMonitor(classifier=GaussianNB()).fit(run).save("m"),

@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pytest
 from sklearn.svm import LinearSVC
+from sklearn.tree import ExtraTreeClassifier
 
 import tefd_bayes as tb
 
@@ -26,6 +27,11 @@ def test_a_single_known_fault_does_not_lend_its_name_to_others(plant, fit_with, 
     monitor = fit_with(["leak"], classifier=classifier)
     assert recall(monitor, plant(400, 22, "leak"), "leak") > 0.95
     assert recall(monitor, plant(400, 22, "fouling"), "unknown") > 0.95
+
+
+def test_an_unseeded_estimator_gets_the_monitors_seed(fit_with):
+    trees = [fit_with(["leak", "fouling"], classifier=ExtraTreeClassifier()) for _ in range(2)]
+    np.testing.assert_array_equal(*(one.classifier_.tree_.threshold for one in trees))
 
 
 def test_rules_use_only_words_of_the_glossary(tree):

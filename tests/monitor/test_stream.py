@@ -37,7 +37,16 @@ def test_update_row_by_row_equals_predict(tree, eventful):
 
 def test_update_takes_any_kind_of_row(tree, eventful):
     row, scores = eventful.iloc[150], set()
-    for form in (row, row[::-1], row[::-1].to_dict(), row.to_numpy(), list(row), eventful[150:151]):
+    named = next(eventful.iloc[150:, ::-1].itertuples())
+    for form in (
+        named,
+        row,
+        row[::-1],
+        row[::-1].to_dict(),
+        row.to_numpy(),
+        list(row),
+        eventful[150:151],
+    ):
         tree.reset()
         scores.add(tree.update(form).score)
     assert len(scores) == 1 and scores.pop() > 0
