@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import tefd_bayes as tb
 
@@ -24,6 +25,13 @@ def test_every_public_name_exists_and_has_an_example():
     for name in tb.__all__:
         public = getattr(tb, name)
         assert not callable(public) or ">>>" in public.__doc__, name
+
+
+def test_output_is_utf8_whatever_the_code_page():
+    Path("export.csv").write_text("σ\n1\n2\n3\n", encoding="utf-8")
+    command = [sys.executable, "-m", "tefd_bayes", "check", "--all", "export.csv"]
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "σ".encode() in output
 
 
 def test_kernels_run_where_no_cache_can_be_written():

@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import sys
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Any
 
 import click
@@ -29,6 +31,8 @@ class _Tefd(click.Group):
         return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, TextIOWrapper):  # Windows pipes use a code page that lacks σ
+            sys.stdout.reconfigure(encoding="utf-8")
         gc.set_threshold(100_000)  # the libraries' imports would set off hundreds of collections
         atexit.register(gc.freeze)  # and their objects need no search at exit
         try:

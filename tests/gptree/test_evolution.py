@@ -139,7 +139,9 @@ def test_one_seed_gives_one_tree(noisy, make, always_parallel):
 def test_a_cluster_gives_the_same_tree(noisy, always_parallel):
     distributed = pytest.importorskip("distributed")
     expected = quick(exchange_rate=0.4).fit(*noisy).rules()
-    client = distributed.Client(processes=False, n_workers=1, dashboard_address=None)
+    client = distributed.Client(
+        processes=False, n_workers=1, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    )
     with client, parallel_config("dask"):
         assert quick(exchange_rate=0.4, n_jobs=2).fit(*noisy).rules() == expected
 
