@@ -85,15 +85,6 @@ def print_notes(table: "pd.DataFrame", seen: set[str] | None = None) -> None:
             click.echo(f"note: {info.source}: {flags_only(note)}", err=True)
 
 
-def load_table(path: str, reading: dict[str, Any]) -> "pd.DataFrame":
-    """Read a table, and print the notes."""
-    from tefd_bayes.io import read_table
-
-    table = read_table(path, **reading)
-    print_notes(table)
-    return table
-
-
 def load_runs(path: str, reading: dict[str, Any]) -> "list[Run]":
     """Read the runs of a file, and print each note once."""
     from tefd_bayes.io import read_runs

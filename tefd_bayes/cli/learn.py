@@ -45,7 +45,8 @@ def learn(
     options.check_outputs([output], [file, model])
     options.check_model_output(output)
 
-    from tefd_bayes.report.context import Context, stretches
+    from tefd_bayes._shared.rows import stretches
+    from tefd_bayes.report.context import Context
     from tefd_bayes.report.model_card import describe_model
     from tefd_bayes.report.words import Clock
 

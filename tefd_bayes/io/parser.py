@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tefd_bayes._shared.errors import InputError
+from tefd_bayes._shared.rows import NO_TIME
 from tefd_bayes.io import cells, limits
 from tefd_bayes.io.align import Series
 from tefd_bayes.io.columns import find_columns
@@ -17,7 +18,7 @@ from tefd_bayes.io.info import Notes, ReadingInfo, counted, listed
 from tefd_bayes.io.numbers import EMPTY, Numbers
 from tefd_bayes.io.options import ReadOptions, option
 from tefd_bayes.io.ordering import second_pass
-from tefd_bayes.io.times import NO_TIME, Times, encode
+from tefd_bayes.io.times import Times, encode
 
 
 @dataclass

@@ -11,6 +11,7 @@ import pyarrow as pa
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
 from tefd_bayes._shared.names import NORMAL
+from tefd_bayes._shared.rows import NO_TIME
 from tefd_bayes.io import cells
 from tefd_bayes.io.columns import find_clocks, numeric_time_format
 from tefd_bayes.io.head import Head, read_head
@@ -20,7 +21,7 @@ from tefd_bayes.io.parser import timestamp_cells
 from tefd_bayes.io.runs import class_name
 from tefd_bayes.io.source import Lines, naming, open_source, source_name
 from tefd_bayes.io.text import split
-from tefd_bayes.io.times import DAY, NO_TIME, Times
+from tefd_bayes.io.times import DAY, Times
 
 _START = r"(event|fault)?(start|begin|from|since|von|beginn|onset)(ed|time|date|row|at|utc)*"
 _END = r"(event|fault)?(end|stop|to|until|finish|bis|ende)(ed|time|date|row|at|utc)*"

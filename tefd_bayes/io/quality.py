@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tefd_bayes._shared.rows import stretches
 from tefd_bayes.io.info import counted, reading_info
 from tefd_bayes.io.times import spell_duration
 
@@ -90,10 +91,10 @@ class TagQuality:
             found.append(f"{self.missing:,} bad: {reasons}")
         if self.constant:
             found.append(f"constant at {self.minimum:zg}")
-        for noun, stretches in [("gap", self.gaps), ("frozen", self.frozen)]:
-            if stretches and self.minimum is not None:
-                longest = stretches[0]
-                found.append(f"{noun} for {longest.rows:,} rows, {longest}{_others(stretches)}")
+        for noun, listed in [("gap", self.gaps), ("frozen", self.frozen)]:
+            if listed and self.minimum is not None:
+                longest = listed[0]
+                found.append(f"{noun} for {longest.rows:,} rows, {longest}{_others(listed)}")
         return found
 
 
@@ -245,7 +246,7 @@ class _Longest:
     def update(self, flags: np.ndarray, offset: int, times: pd.DatetimeIndex | None) -> None:
         if self.open is None and not flags.any():
             return
-        edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)) + offset
+        edges = stretches(flags).ravel() + offset
         starts, ends = edges[::2] - self.lead, edges[1::2] - 1
         earlier, self.open = self.open, None
         if earlier and flags[0]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tefd_bayes._shared.errors import InputError
+from tefd_bayes._shared.rows import NO_TIME
 from tefd_bayes.io import cells
 from tefd_bayes.io.align import HELD_ROWS, align
 from tefd_bayes.io.head import Head, read_head
@@ -15,7 +16,7 @@ from tefd_bayes.io.ordering import is_newest_first
 from tefd_bayes.io.parser import Parser
 from tefd_bayes.io.source import NOT_TEXT, Lines, naming
 from tefd_bayes.io.text import split
-from tefd_bayes.io.times import HOUR, NO_TIME, duration
+from tefd_bayes.io.times import HOUR, duration
 
 _ROWS_TO_BE_SURE = 5
 _LONGEST_PREAMBLE = 1 << 20

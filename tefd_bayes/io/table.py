@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
+from tefd_bayes._shared.rows import NO_TIME
 from tefd_bayes.io import limits
 from tefd_bayes.io.align import align
 from tefd_bayes.io.info import Notes
@@ -21,7 +22,6 @@ from tefd_bayes.io.runs import Run, read_classes, split_runs
 from tefd_bayes.io.scan import scan
 from tefd_bayes.io.source import naming, open_source, source_name
 from tefd_bayes.io.store import Store
-from tefd_bayes.io.times import NO_TIME
 
 CHUNK_CELLS = 1 << 22
 CHUNKED_MEMORY_BYTES = 256 << 20

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tefd_bayes._shared.errors import InputError
+from tefd_bayes._shared.rows import NO_TIME
 from tefd_bayes.io import cells
 from tefd_bayes.io.info import Notes
 from tefd_bayes.io.options import ReadOptions, option
@@ -20,7 +21,6 @@ from tefd_bayes.io.options import ReadOptions, option
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
-NO_TIME = np.iinfo(np.int64).min  # NumPy's NaT
 
 _EPOCHS = {  # the unit, the origin and the precision of times kept as numbers
     "unix": (SECOND, 0, 1),

@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from tefd_bayes.monitor.alarm import Alarm, weigh, weigh_cells
-from tefd_bayes.monitor.scales import ENERGY, channels_of, new_bank, z_scores
+from tefd_bayes.monitor.scales import channels_of, new_bank, z_scores
 from tefd_bayes.monitor.sensors import DRIFTING
 from tefd_bayes.monitor.tables import chunks
 
@@ -59,9 +59,10 @@ def scores_of(alarm: Alarm, levels: np.ndarray, residuals: np.ndarray) -> np.nda
     evidence, scores = np.empty(levels.shape), np.empty(len(levels))
     windows, calm_rows = np.empty(len(levels), np.int64), 2 ** len(alarm.gains)
     weigh_cells(levels, residuals, alarm.cell_weights, evidence)
+    weights = alarm.channel_weights
     for rows, statistics in _statistics(residuals, alarm.energies, alarm.gains):
         flat, outputs = statistics.reshape(*statistics.shape[:2], -1), (evidence, scores, windows)
-        calm_rows = weigh(flat, alarm.channel_weights, calm_rows, *(out[rows] for out in outputs))
+        calm_rows = weigh(flat, weights, calm_rows, *(out[rows] for out in outputs))
     return scores
 
 
@@ -93,7 +94,8 @@ def _spread(fourth_moment: np.ndarray, caution: float = 1) -> np.ndarray:
 
 
 def _usual_energies(residuals: np.ndarray) -> np.ndarray:
-    excess = channels_of(residuals, np.ones((2, residuals.shape[1])))[:, ENERGY:].sum(axis=0)
+    """Return the mean of the two energy channels, which follow the value's."""
+    excess = channels_of(residuals, np.ones((2, residuals.shape[1])))[:, 1:].sum(axis=0)
     return np.maximum(1 + excess / np.maximum(np.isfinite(residuals).sum(axis=0), 1), 0.01)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tefd_bayes._shared.rows import NO_TIME
 from tefd_bayes.monitor.alarm import Alarm
 from tefd_bayes.monitor.baseline import Baseline
 from tefd_bayes.monitor.episode import ROWS_AFTER, Episode
@@ -20,7 +21,6 @@ from tefd_bayes.monitor.onset import (
 )
 from tefd_bayes.monitor.results import Event, SensorChange
 from tefd_bayes.monitor.sensors import FROZEN
-from tefd_bayes.monitor.tables import NO_TIME
 
 MAX_SENSORS = 10
 

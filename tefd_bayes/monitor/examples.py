@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tefd_bayes._shared.names import NORMAL
 from tefd_bayes.monitor.baseline import Baseline
 from tefd_bayes.monitor.detector import Detector
 from tefd_bayes.monitor.history import Rows
@@ -24,7 +23,7 @@ from tefd_bayes.monitor.signature import (
     new_sums,
     running_moments,
 )
-from tefd_bayes.monitor.tables import NO_LABEL
+from tefd_bayes.monitor.tables import is_fault
 
 _EXAMPLES_FOR_A_START = 30
 _SHARE_FROM_TRUE_START = 0.3
@@ -61,7 +60,7 @@ def find_cases(
     edges = np.flatnonzero(np.r_[True, labels[1:] != labels[:-1], True])
     cases = []
     for start, stop in pairwise(edges.tolist()):
-        if labels[start] not in (NORMAL, NO_LABEL):
+        if is_fault(labels[start]):
             lead = min(start, 2 ** len(baseline.alarm.gains))
             cases.append((labels[start], _case(baseline, values[start - lead : stop], lead)))
     return cases

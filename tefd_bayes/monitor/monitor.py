@@ -169,7 +169,8 @@ class FaultMonitor:
     def diagnose(self, table: Any) -> Diagnosis:
         """Return names, scores and events of a fresh run: a table, or an iterator of its chunks."""
         stream, indexes, readings = self.stream(), [], []
-        for chunk in table if _is_chunked(table) else [table]:
+        is_chunked = isinstance(table, Iterator) or tables.is_list_of_tables(table)
+        for chunk in table if is_chunked else [table]:
             indexes.append(tables.as_table(chunk).index)
             readings.append(stream.push(chunk))
         if not stream.position:
@@ -301,8 +302,3 @@ def _with_rows(table: Any) -> pd.DataFrame:
     if not len(frame):
         raise InputError("The table has no rows.")
     return frame
-
-
-def _is_chunked(table: Any) -> bool:
-    is_list = isinstance(table, list | tuple)
-    return isinstance(table, Iterator) or (is_list and all(np.ndim(part) == 2 for part in table))

@@ -9,8 +9,6 @@ import numpy as np
 from tefd_bayes._shared.jit import kernel, kernel_with
 from tefd_bayes.features.bank import FilterBank
 
-VALUE, ENERGY, SLOW_ENERGY = range(3)
-
 _SLOW_ROWS = 4
 _CLIP = 4.0  # so that one spike does not fill a long window
 # Sums of neighbouring rows overlap, so their energy has this many rows to a degree of freedom.

@@ -11,6 +11,7 @@ import pandas as pd
 
 from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.errors import InputError
+from tefd_bayes._shared.rows import NO_TIME
 from tefd_bayes.monitor.baseline import Baseline
 from tefd_bayes.monitor.describe import Describer
 from tefd_bayes.monitor.detector import Detector
@@ -19,7 +20,6 @@ from tefd_bayes.monitor.naming import Namer
 from tefd_bayes.monitor.results import Event, Notice, Reading, Status
 from tefd_bayes.monitor.tables import (
     LONG_GAP,
-    NO_TIME,
     Columns,
     as_table,
     chunks,

@@ -10,8 +10,8 @@ import pandas as pd
 from tefd_bayes._shared.checks import plain_table
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.names import NORMAL, UNKNOWN
+from tefd_bayes._shared.rows import NO_TIME
 
-NO_TIME = int(np.iinfo(np.int64).min)  # what pandas stores for NaT
 NO_LABEL = ""
 _CHUNK_CELLS = 2**15
 
@@ -35,9 +35,14 @@ def as_table(table: Any) -> pd.DataFrame:
     return pd.DataFrame(cells, copy=False)
 
 
+def is_list_of_tables(data: Any) -> bool:
+    """Tell several tables from one that is written as a list of rows."""
+    return isinstance(data, list | tuple) and all(np.ndim(part) == 2 for part in data)
+
+
 def as_runs(runs: Any) -> list[pd.DataFrame]:
     """Return a table, or a list of tables, as a list of DataFrames."""
-    if isinstance(runs, list | tuple) and all(np.ndim(run) == 2 for run in runs):
+    if is_list_of_tables(runs):
         if not runs:
             raise InputError("There are no runs to learn from.")
         return [as_table(run) for run in runs]

@@ -10,6 +10,7 @@ from joblib import Parallel, delayed
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.names import NORMAL
 from tefd_bayes._shared.progress import progress_bar
+from tefd_bayes._shared.rows import stretches as marked_stretches
 from tefd_bayes.monitor.baseline import Baseline
 from tefd_bayes.monitor.examples import Case, find_cases
 from tefd_bayes.monitor.sensors import why_useless
@@ -26,8 +27,7 @@ def normal_stretches(
 ) -> list[np.ndarray]:
     """Return a run's unbroken stretches of normal rows, less the recovery from each fault."""
     is_normal = labels == NORMAL
-    edges = np.flatnonzero(np.diff(np.r_[False, is_fault(labels), False]))
-    starts, ends = edges[::2], edges[1::2]
+    starts, ends = marked_stretches(is_fault(labels)).T
     for start, end, following in zip(starts, ends, [*starts[1:], len(labels)], strict=False):
         # A plant takes about as long to settle as it was disturbed.
         is_normal[end : end + min(end - start, (following - end) * 3 // 4)] = False

@@ -9,10 +9,11 @@ import pandas as pd
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.progress import progress_bar
+from tefd_bayes._shared.rows import stretches
 from tefd_bayes.io import reading_info
 from tefd_bayes.monitor import FaultMonitor
 from tefd_bayes.monitor.tables import as_table
-from tefd_bayes.report.context import Context, stretches, with_offsets
+from tefd_bayes.report.context import Context, with_offsets
 from tefd_bayes.report.findings import DiagnosedRun
 from tefd_bayes.report.report import Report
 

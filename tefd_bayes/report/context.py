@@ -86,14 +86,3 @@ def with_offsets(chunks: Iterable[pd.DataFrame]) -> Iterator[tuple[int, pd.DataF
     for chunk in chunks:
         yield offset, chunk
         offset += len(chunk)
-
-
-def stretches(marks: np.ndarray) -> np.ndarray:
-    """Return a (start, stop) row for each unbroken stretch of True.
-
-    Examples
-    --------
-    >>> stretches(np.array([True, True, False, True])).tolist()
-    [[0, 2], [3, 4]]
-    """
-    return np.flatnonzero(np.diff(marks, prepend=False, append=False)).reshape(-1, 2)
