@@ -35,6 +35,42 @@ def _check_range(
         raise InputError(f"{name} must be {allowed}, not {value!r}")
 
 
+def as_pandas(data: Any) -> Any:
+    """Return any library's frame or series as that of pandas, and all else as it is.
+
+    Names are kept, and times become a `DatetimeIndex`. Polars and Arrow have no index, so their
+    first column of times serves as one.
+
+    Examples
+    --------
+    >>> import datetime, pyarrow
+    >>> as_pandas(pyarrow.table({"day": [datetime.date(2026, 3, 14)], "flow": [1.5]}))
+                flow
+    day
+    2026-03-14   1.5
+    """
+    if isinstance(data, np.ndarray | list | tuple | dict):
+        return data
+    import narwhals as nw
+    import pandas as pd
+
+    if not isinstance(data, pd.DataFrame | pd.Series):
+        frame = nw.from_native(data, pass_through=True, allow_series=True)
+        frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+        if not isinstance(frame, nw.DataFrame | nw.Series):
+            return data
+        data = frame.to_pandas()
+        kinds = frame.schema if isinstance(frame, nw.DataFrame) else {}
+        times = [name for name, kind in kinds.items() if kind in (nw.Datetime, nw.Date)]
+        if times and times[0] in data:  # or else Arrow has restored the index of pandas
+            data = data.set_index(pd.DatetimeIndex(data.pop(times[0])))
+    if isinstance(data.index, pd.PeriodIndex):
+        return data.to_timestamp()
+    if isinstance(data.index.dtype, pd.ArrowDtype) and data.index.dtype.kind == "M":
+        return data.set_axis(pd.DatetimeIndex(data.index))
+    return data
+
+
 def as_floats(data: Any, name: str) -> np.ndarray:
     """Return a fresh array of floats, with NaN for whatever is missing or masked.
 
@@ -43,6 +79,7 @@ def as_floats(data: Any, name: str) -> np.ndarray:
     >>> as_floats([1, None], "the series")
     array([ 1., nan])
     """
+    data = as_pandas(data)
     if hasattr(data, "columns") and hasattr(data, "iloc"):  # a DataFrame, without loading pandas
         readings = np.empty(data.shape[::-1])
         for place, (label, column) in enumerate(data.items()):
@@ -69,6 +106,7 @@ def plain_table(table: Any) -> Any:
     """Prepare a table for scikit-learn, which ignores masks and names no column that it refuses."""
     import pandas as pd
 
+    table = as_pandas(table)
     if isinstance(table, np.ma.MaskedArray):
         return as_floats(table, "the table")
     if isinstance(table, pd.DataFrame) and any(kind.kind not in "biuf" for kind in table.dtypes):

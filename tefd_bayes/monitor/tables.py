@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tefd_bayes._shared.checks import plain_table
+from tefd_bayes._shared.checks import as_pandas, plain_table
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.names import NORMAL, UNKNOWN
 from tefd_bayes._shared.rows import NO_TIME
@@ -20,6 +20,7 @@ SHORT_GAP, LONG_GAP = 5, 64  # intervals after which dynamics, and events, no lo
 
 def as_table(table: Any) -> pd.DataFrame:
     """Return a DataFrame or a 2-D array as a DataFrame."""
+    table = as_pandas(table)
     if isinstance(table, pd.DataFrame):
         return table
     if isinstance(table, pd.Series):

@@ -2,10 +2,12 @@ import math
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import tefd_bayes as tb
-from tefd_bayes._shared.checks import check_count, check_number
+from tefd_bayes._shared.checks import as_pandas, check_count, check_number
 from tefd_bayes.features import LarsSelector
 
 TREE = tb.GPTreeClassifier(3, n_generations=1, random_state=0)
@@ -63,3 +65,25 @@ def test_a_row_without_a_label_is_named(table, gap, container):
     for model in LEARNERS:
         with pytest.raises(tb.InputError, match="row 7 has no label"):
             model.fit(table, container([*LABELS[:7], gap, *LABELS[8:]]))
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+def test_any_frame_keeps_its_names_and_times(table, zone):
+    table.index = pd.date_range("2026-03-14", periods=60, freq="min", tz=zone, name="time")
+    flat = table.reset_index()
+    frames = [pl.from_pandas(flat), pl.from_pandas(flat).lazy(), pa.table(flat), pa.table(table)]
+    frames.append(table.set_axis(pd.Index(pd.arrays.ArrowExtensionArray(pa.array(table.index)))))
+    for frame in frames if zone else [*frames, table.to_period()]:
+        found = as_pandas(frame)
+        assert isinstance(found.index, pd.DatetimeIndex)
+        assert found.to_dict() == table.to_dict()
+
+
+def test_other_frames_are_matched_by_name():
+    values = np.random.default_rng(0).normal([0, 50], size=(400, 2))
+    table = pd.DataFrame(values, columns=["flow", "heat"])
+    monitor = tb.FaultMonitor().fit(pl.from_pandas(table))
+    for convert in (pl.from_pandas, pa.table):
+        assert list(monitor.predict(convert(table[["heat", "flow"]]))) == list(
+            monitor.predict(table)
+        )
