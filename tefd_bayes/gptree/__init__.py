@@ -9,7 +9,7 @@ from tefd_bayes._shared.lazy import lazy_names
 from tefd_bayes.gptree.tree import Tree
 
 if TYPE_CHECKING:
-    from tefd_bayes.gptree.classifier import GPTreeClassifier
+    from tefd_bayes.gptree.classifier import Generation, GPTreeClassifier
 
-__all__ = ["GPTreeClassifier", "Tree"]
-__getattr__ = lazy_names(__name__, {"GPTreeClassifier": "classifier"})
+__all__ = ["GPTreeClassifier", "Generation", "Tree"]
+__getattr__ = lazy_names(__name__, {"GPTreeClassifier": "classifier", "Generation": "classifier"})

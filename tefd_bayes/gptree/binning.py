@@ -1,6 +1,7 @@
 """The training table as the search sees it: small integer codes, with equal rows merged."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -16,8 +17,14 @@ class Sample(NamedTuple):
     coarse: np.ndarray  # (n_rows, n_features), below N_COARSE: a search reads whole rows
     n_codes: np.ndarray  # the highest code of each column
     labels: np.ndarray
-    weights: np.ndarray  # with mean 1
+    weights: np.ndarray  # in rows of the table: a row that occurs ten times weighs ten
     n_classes: int
+    is_categorical: np.ndarray  # for each column; its coarse codes are all 0
+
+    @property
+    def width(self) -> int:
+        """The numbers in a genome's node: four, and 32 bits of a set in each further one."""
+        return 4 + int(self.n_codes[self.is_categorical].max(initial=-1)) // 32 + 1
 
     @property
     def all_rows(self) -> np.ndarray:
@@ -31,12 +38,15 @@ def encode(
     weights: np.ndarray,
     n_classes: int,
     max_bins: int | None,
+    categories: Sequence[Sequence[Any] | None] | None = None,
     n_jobs: int | None = None,
-) -> tuple[Sample, list[np.ndarray]]:
-    """Return the sample and, for each column, the highest value of each code (-inf for code 0).
+) -> tuple[Sample, list[np.ndarray], np.ndarray]:
+    """Return the sample, each column's highest value of each code, and each row's place.
 
     Rows are sorted and equal ones merged, so the search sees a repeated row as a heavier one.
+    A column with `categories` holds their positions, and each has a code of its own.
     """
+    categories = categories or [None] * X.shape[1]
     # Half of the bins follow the rows and half the classes, so that a rare class gets its own.
     class_sizes = np.bincount(labels)
     mass = 0.5 / len(labels) + 0.5 / (np.count_nonzero(class_sizes) * class_sizes[labels])
@@ -48,6 +58,10 @@ def encode(
     tops = [top for _, block_tops in blocks for top in block_tops]
     codes = np.concatenate([block for block, _ in blocks])
     del blocks
+    for column, levels in enumerate(categories):
+        if levels is not None:
+            codes[column] = np.nan_to_num(X[:, column] + 1)
+            tops[column] = np.append(-np.inf, np.arange(len(levels)))
 
     keys = np.empty((len(X), 4 + codes[:, 0].nbytes), np.uint8)
     keys[:, :4] = labels.astype(">u4")[:, None].view(np.uint8)
@@ -57,22 +71,24 @@ def encode(
     )
     del keys
     codes = codes.take(kept, axis=1)
-    merged = np.bincount(merged_into, weights)
 
     n_codes = np.array([len(top) - 1 for top in tops])
     coarse = np.empty(codes.shape, np.uint8)
     for column, highest in enumerate(n_codes):
         steps = np.arange(-1, highest) * (N_COARSE - 1) // max(highest, N_COARSE - 1)
         coarse[column] = (steps + 1)[codes[column]]
+    is_categorical = np.array([levels is not None for levels in categories])
+    coarse[is_categorical] = 0
     sample = Sample(
         codes,
         np.ascontiguousarray(coarse.T),
         n_codes,
         labels[kept].astype(np.uint32),
-        merged / merged.mean(),
+        np.bincount(merged_into, weights),
         n_classes,
+        is_categorical,
     )
-    return sample, tops
+    return sample, tops, merged_into
 
 
 def _encode_columns(

@@ -4,35 +4,37 @@ import copy
 import math
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import starmap
+from functools import partial
 from random import Random
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from deap import base
 from sklearn.utils import check_random_state
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, validate_data
+from sklearn.utils.validation import validate_data
 
 from tefd_bayes._shared.checks import (
     check_choice,
     check_count,
     check_labelled,
     check_number,
-    plain_table,
 )
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.gptree.binning import Sample, encode
-from tefd_bayes.gptree.decoding import Decoder, outline_of, thresholds_of
+from tefd_bayes.gptree.categories import find_categories, number_categories
+from tefd_bayes.gptree.decoding import Decoder, thresholds_of
 from tefd_bayes.gptree.evolution import Archipelago, Schedule
 from tefd_bayes.gptree.fitted import TABLE_FORMAT, FittedTreeClassifier
 from tefd_bayes.gptree.individual import Individual, Problem
 from tefd_bayes.gptree.island import Breeding, Island
 from tefd_bayes.gptree.margins import widen_margins
-from tefd_bayes.gptree.planning import generations_for, leaf_cost_for, pilot_tree
+from tefd_bayes.gptree.planning import choose_size, generations_for, pilot_tree, with_fitness
 from tefd_bayes.gptree.refinement import Refiner
+from tefd_bayes.gptree.tree import Tree
+from tefd_bayes.gptree.weighting import deal_folds, weigh_rows
 
 _PAPER: dict[str, Any] = {
     "max_leaves": None,
@@ -55,6 +57,15 @@ _PAPER: dict[str, Any] = {
 _PARALLEL_CELLS = 200_000  # on a smaller table, threads spend their time waiting for the GIL
 
 
+class Generation(NamedTuple):
+    """What a `callback` is told: the populations, and the fittest tree so far with its fitness."""
+
+    number: int
+    populations: list[list[Individual]]
+    tree: Tree
+    fitness: float
+
+
 class GPTreeClassifier(FittedTreeClassifier):
     """A small decision tree, found by genetic programming in several populations.
 
@@ -64,7 +75,7 @@ class GPTreeClassifier(FittedTreeClassifier):
 
     Parameters
     ----------
-    max_leaves : int or None, default=32
+    max_leaves : int or None, default=None
         The most leaves, or rules. A leaf names one class, so allow at least one for each.
     max_depth : int or None, default=None
         The most tests on a path.
@@ -97,8 +108,15 @@ class GPTreeClassifier(FittedTreeClassifier):
     brier_weight : float, default=0.2
         The share of fitness that is one minus the Brier score; the rest is accuracy.
     leaf_penalty : float or "auto", default="auto"
-        The fitness that a leaf costs: with 0.01, it must win about 1% of the rows. "auto" asks
-        for half a row on a clean table, and more on a noisy one.
+        The fitness that a leaf costs: with 0.01, it must win about 1% of the rows. "auto"
+        takes what does best on held-out rows.
+    fitness : callable, optional
+        Maps a confusion matrix to the number to maximise, in place of accuracy and Brier score.
+        Rows are true classes and columns named ones, as in ``classes_``, and it sums to 1.
+    toolbox : callable, optional
+        Is given each population's ``deap.base.Toolbox``, to register or decorate operators.
+    callback : callable, optional
+        Is given a `Generation` after each one. Returning True stops the evolution.
     max_bins : int or None, default=255
         Thresholds searched for each column. None searches every value.
     class_weight : dict, "balanced" or None, default=None
@@ -127,7 +145,7 @@ class GPTreeClassifier(FittedTreeClassifier):
     front_trees_ : list of Tree
     logbook_ : deap.tools.Logbook
         A record for each generation of each population.
-    stop_reason_ : {"n_generations", "n_iter_no_change", "max_time", "interrupt"}
+    stop_reason_ : {"n_generations", "n_iter_no_change", "max_time", "callback", "interrupt"}
 
     Examples
     --------
@@ -143,7 +161,7 @@ class GPTreeClassifier(FittedTreeClassifier):
 
     def __init__(
         self,
-        max_leaves: int | None = 32,
+        max_leaves: int | None = None,
         *,
         max_depth: int | None = None,
         n_populations: int = 2,
@@ -160,6 +178,9 @@ class GPTreeClassifier(FittedTreeClassifier):
         refine: bool = True,
         brier_weight: float = 0.2,
         leaf_penalty: float | str = "auto",
+        fitness: Callable[[np.ndarray], float] | None = None,
+        toolbox: Callable[[base.Toolbox], None] | None = None,
+        callback: Callable[[Generation], bool | None] | None = None,
         max_bins: int | None = 255,
         class_weight: dict[Any, float] | str | None = None,
         max_time: float | None = None,
@@ -185,6 +206,9 @@ class GPTreeClassifier(FittedTreeClassifier):
         self.refine = refine
         self.brier_weight = brier_weight
         self.leaf_penalty = leaf_penalty
+        self.fitness = fitness
+        self.toolbox = toolbox
+        self.callback = callback
         self.max_bins = max_bins
         self.class_weight = class_weight
         self.max_time = max_time
@@ -206,42 +230,52 @@ class GPTreeClassifier(FittedTreeClassifier):
         """
         return cls(**{**_PAPER, **changes})
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Evolve a tree. Ctrl-C stops the evolution and keeps the best tree so far.
 
         Parameters
         ----------
         X : table of shape (n_rows, n_features)
-            Numbers, with NaN for a missing value.
+            Numbers, text or categories, with NaN or None for a missing value.
         y : array of shape (n_rows,)
             The class of each row.
         sample_weight : array of shape (n_rows,), optional
-            How much each row counts, relative to the others.
+            How much each row counts, relative to the others. Whole numbers count as repeats.
+        groups : array of shape (n_rows,), optional
+            Each row's run or batch. A group's rows are held out together to choose the size.
         """
         self._check_settings()
         deadline = time.monotonic() + (math.inf if self.max_time is None else self.max_time)
         is_warm = self.warm_start and hasattr(self, "tree_")
         check_labelled(y)
+        categories = self.tree_.categories if is_warm else find_categories(X, sample_weight)
+        table = number_categories(X, categories, self._columns if is_warm else None)
         # A copy takes the new columns, so that refused input leaves the old model whole.
-        table = plain_table(X)
         X, y = validate_data(copy.copy(self), table, y, reset=not is_warm, **TABLE_FORMAT)
+        categories = categories or [None] * X.shape[1]
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
         if is_warm and not np.array_equal(classes, self.classes_):
             raise InputError("A warm start needs the same classes as the fit before it.")
-        weights = self._weights(sample_weight, classes, labels)
-        if not weights.all():
-            X, labels, weights = X[weights > 0], labels[weights > 0], weights[weights > 0]
+        weights, repeats = weigh_rows(sample_weight, self.class_weight, classes, labels)
+        if groups is not None and np.shape(groups) != labels.shape:
+            raise InputError(f"groups has shape {np.shape(groups)}, not {labels.shape}.")
+        if not (kept := weights > 0).all():
+            X, labels, weights, repeats = X[kept], labels[kept], weights[kept], repeats[kept]
+            groups = None if groups is None else np.asarray(groups)[kept]
 
-        sample, tops = encode(X, labels, weights, len(classes), self.max_bins, self.n_jobs)
-        n_rows = len(sample.labels)
-        has_nan = sample.codes.min(axis=1) == 0
-        decoder = Decoder(X, labels, weights, len(classes), tops, has_nan, weights.sum() / n_rows)
-        problem, n_generations = self._plan(sample)
+        sample, tops, places = encode(
+            X, labels, weights, len(classes), self.max_bins, categories, self.n_jobs
+        )
+        decoder = Decoder(X, labels, weights, sample, tops, categories)
+        folds = partial(deal_folds, sample, places, repeats, groups)
+        problem, n_generations, quick_trees = self._plan(sample, folds, deadline)
         random = Random(self._seed())
         archipelago = Archipelago(problem, self._islands(random), random)
         if is_warm:
             self._inherit(archipelago, decoder)
+        elif self._inits[0] == "greedy" and self.toolbox is None:
+            archipelago.islands[0].inherited += quick_trees
         archipelago.islands[0].found(problem)
         schedule = Schedule(
             n_generations,
@@ -249,6 +283,7 @@ class GPTreeClassifier(FittedTreeClassifier):
             self.exchange,
             self.n_iter_no_change,
             deadline,
+            partial(self._report, archipelago, decoder) if self.callback else None,
         )
         n_jobs = self.n_jobs if sample.codes.size >= _PARALLEL_CELLS else 1
         self.stop_reason_ = archipelago.evolve(schedule, n_jobs, bool(self.verbose))
@@ -274,6 +309,9 @@ class GPTreeClassifier(FittedTreeClassifier):
         check_number("leaf_penalty", self.leaf_penalty, 0, 1, "auto")
         check_number("max_time", self.max_time, 0, math.inf, None)
         check_choice("exchange", self.exchange, "best", "random")
+        for name in ("fitness", "toolbox", "callback"):
+            if not callable(hook := getattr(self, name)) and hook is not None:
+                raise InputError(f"{name} must be a function or None, not {hook!r}")
         for init in self._inits or [self.init]:
             check_choice("init", init, "greedy", "partition", "random")
 
@@ -288,42 +326,32 @@ class GPTreeClassifier(FittedTreeClassifier):
         source: Any = self.random_state if is_generator else check_random_state(self.random_state)
         return int.from_bytes(source.bytes(8))
 
-    def _weights(self, sample_weight: Any, classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        weights = np.ones(len(labels))
-        if sample_weight is not None:
-            weights = check_array(
-                sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-            )
-            if weights.shape != labels.shape:
-                raise InputError(f"sample_weight has shape {weights.shape}, not {labels.shape}.")
-        if self.class_weight == "balanced":
-            totals = np.bincount(labels, np.abs(weights))
-            weights = weights * (totals.mean() / np.where(totals > 0, totals, 1))[labels]
-        elif self.class_weight is not None:
-            by_class = compute_class_weight(self.class_weight, classes=classes, y=classes)
-            weights = weights * by_class[labels]
-        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-            raise InputError("Each weight must be finite and not negative, and some above zero.")
-        return weights
-
-    def _plan(self, sample: Sample) -> tuple[Problem, int]:
-        """Return the problem and the number of generations, with each "auto" settled."""
-        n_rows = len(sample.labels)
-        max_leaves = int(self.max_leaves or (n_rows if self.refine else 2**30))
+    def _plan(
+        self, sample: Sample, folds: Callable[[], list[np.ndarray]], deadline: float
+    ) -> tuple[Problem, int, list[np.ndarray]]:
+        """Settle each "auto": return the problem, the generations, and a tree found on the way."""
+        max_leaves = int(self.max_leaves or (len(sample.labels) if self.refine else 2**30))
         max_depth = max_leaves if self.max_depth is None else int(self.max_depth)
         problem = Problem(sample, max_leaves, max_depth, float(self.brier_weight))
-        pilot = pilot_tree(problem) if "auto" in (self.leaf_penalty, self.n_generations) else None
-        leaf_cost = (
-            leaf_cost_for(pilot, problem)
-            if pilot and self.leaf_penalty == "auto"
-            else float(self.leaf_penalty) * n_rows
-        )
-        n_generations = (
-            generations_for(pilot, problem)
-            if pilot and self.n_generations == "auto"
-            else int(self.n_generations)
-        )
-        return replace(problem, leaf_cost=leaf_cost), n_generations
+        if self.fitness is not None:
+            problem = with_fitness(problem, self.fitness)
+        if self.leaf_penalty == "auto":
+            halfway = (time.monotonic() + deadline) / 2
+            problem, found = choose_size(problem, folds(), halfway)
+        else:
+            problem, found = (
+                replace(problem, leaf_cost=float(self.leaf_penalty) * problem.total),
+                [],
+            )
+        if self.n_generations == "auto":
+            return problem, generations_for(pilot_tree(problem), problem), found
+        return problem, int(self.n_generations), found
+
+    def _report(self, archipelago: Archipelago, decoder: Decoder, number: int) -> bool:
+        best = archipelago.fittest()
+        populations = [island.ranked() for island in archipelago.islands]
+        state = Generation(number, populations, decoder.decode(best.genome, False), best.merit)
+        return bool(self.callback and self.callback(state))
 
     def _islands(self, random: Random) -> list[Island]:
         breeding = Breeding(
@@ -334,6 +362,7 @@ class GPTreeClassifier(FittedTreeClassifier):
             self.tournament_size,
             self.elitism,
             self.refine,
+            self.toolbox,
         )
         return [
             Island(breeding, self._inits[number % len(self._inits)], random.getrandbits(64))
@@ -345,29 +374,33 @@ class GPTreeClassifier(FittedTreeClassifier):
         problem = archipelago.problem
         refiner = Refiner(problem, archipelago.random)
         for number, island in enumerate(archipelago.islands):
-            trees = [(outline_of(self.tree_), self.tree_.threshold)] if number == 0 else []
+            genomes = [decoder.recode(self.tree_)] if number == 0 else []
             if hasattr(self, "_survivors"):
                 tops, populations = self._survivors
-                genomes = populations[number % len(populations)]
-                trees += [(genome, thresholds_of(genome, tops)) for genome in genomes]
+                survivors = populations[number % len(populations)]
+                genomes += [decoder.recut(old, thresholds_of(old, tops)) for old in survivors]
             else:
-                trees += [(outline_of(tree), tree.threshold) for tree in self.front_trees_[::-1]]
-            for genome in starmap(decoder.recode, reversed(trees[: self.population_size])):
+                genomes += map(decoder.recode, self.front_trees_[::-1])
+            for genome in reversed(genomes[: self.population_size]):
                 fits = problem.allows(genome)
                 island.inherited.append(genome if fits else refiner.evaluate(genome).genome)
 
     def _keep_results(self, archipelago: Archipelago, decoder: Decoder) -> None:
         best = archipelago.fittest()
         smaller: list[Individual] = []
+        # Moving tests into gaps keeps what a tree gets right, but not what else a user rewards.
+        is_ours = self.fitness is None and self.toolbox is None
         if self.refine:
             refiner = Refiner(archipelago.problem, archipelago.random)
-            widened = widen_margins(best.genome, archipelago.problem.sample, decoder.tops)
-            best = refiner.evaluate(widened)
+            if is_ours:
+                best = refiner.evaluate(widen_margins(best.genome, decoder.sample, decoder.tops))
             smaller = refiner.smaller_trees(best.genome)
-        self.tree_ = decoder.decode(best.genome, centre=self.refine)
+        self.tree_ = decoder.decode(best.genome, centre=self.refine and is_ours)
         front = archipelago.front([best, *smaller])
         self.front_trees_ = []
-        for tree in (decoder.decode(member.genome, centre=self.refine) for member in front):
+        for tree in (
+            decoder.decode(member.genome, centre=self.refine and is_ours) for member in front
+        ):
             if not self.front_trees_ or tree.accuracy > self.front_trees_[-1].accuracy:
                 self.front_trees_.append(tree)  # exact thresholds can change the order
         populations = [[tree.genome for tree in island.ranked()] for island in archipelago.islands]

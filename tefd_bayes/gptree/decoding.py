@@ -1,12 +1,35 @@
 """From a genome over codes to a `Tree` over the table's own values, and back."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.gptree.genome import CUT, FEATURE, LABEL, LOW, SIZE
-from tefd_bayes.gptree.tree import Tree, descend, find_leaves, link, pack, sum_upwards
+from tefd_bayes.gptree.binning import Sample
+from tefd_bayes.gptree.genome import (
+    BY_SET,
+    CUT,
+    FEATURE,
+    LABEL,
+    LOW,
+    SET,
+    SIZE,
+    members_of,
+    route,
+    words_of,
+)
+from tefd_bayes.gptree.tree import (
+    Tree,
+    descend,
+    find_leaves,
+    goes_left,
+    link,
+    most_categories,
+    pack,
+    sum_upwards,
+)
 
 
 @dataclass(frozen=True)
@@ -16,36 +39,75 @@ class Decoder:
     X: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
-    n_classes: int
+    sample: Sample
     tops: list[np.ndarray]
-    has_nan: np.ndarray
-    row_weight: float  # the weight that counts as one row
+    categories: list[list[Any] | None]
+
+    @cached_property
+    def has_nan(self) -> np.ndarray:
+        """Whether each column has a missing value."""
+        return self.sample.codes.min(axis=1) == 0
 
     def decode(self, genome: np.ndarray, centre: bool) -> Tree:
         """Return the tree of a genome; if `centre`, with thresholds in the middle of gaps."""
-        feature = genome[:, FEATURE]
+        feature, n_classes = genome[:, FEATURE], self.sample.n_classes
         right, parent = link(feature)
-        nodes = pack(feature, thresholds_of(genome, self.tops), genome[:, LOW] == 0, right)
+        sets, thresholds = self._sets(genome), thresholds_of(genome, self.tops)
+        nan_left = (genome[:, LOW] == 0) | sets[:, :1].any(axis=1)
+        members = sets[:, 1 : 1 + most_categories(self.categories)]
+        nodes = pack(feature, thresholds, nan_left, right, self.categories, members)
         verdicts = genome[feature < 0, LABEL]
         if centre:
             _centre_thresholds(nodes, verdicts, self.X, self.labels)
-        cells = find_leaves(nodes, self.X) * self.n_classes + self.labels
-        counts = np.bincount(cells, self.weights, len(verdicts) * self.n_classes)
-        counts = counts.reshape(-1, self.n_classes)
+        cells = find_leaves(nodes, self.X) * n_classes + self.labels
+        counts = np.bincount(cells, self.weights, len(verdicts) * n_classes)
+        counts = counts.reshape(-1, n_classes)
 
         node_counts = sum_upwards(counts, feature, parent)
         totals = node_counts.sum(axis=1)
         tests = np.flatnonzero(feature >= 0)
         unseen = tests[~self.has_nan[feature[tests]]]
         nodes["nan_left"][unseen] = totals[unseen + 1] >= totals[right[unseen]]
-        proba = _probabilities(node_counts / self.row_weight, parent)[feature < 0]
+        proba = _probabilities(node_counts, parent)[feature < 0]
         _put_first(proba, verdicts)
-        return Tree(feature, nodes["threshold"], nodes["nan_left"], counts, proba, self.has_nan)
+        thresholds, nan_left = nodes["threshold"], nodes["nan_left"]
+        return Tree(
+            feature, thresholds, nan_left, counts, proba, self.has_nan, self.categories, members
+        )
 
-    def recode(self, genome: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    def _sets(self, genome: np.ndarray) -> np.ndarray:
+        """Return the codes that go left. One that no row brings to a test follows most weight."""
+        sample, sets = self.sample, members_of(genome)
+        by_set = genome[:, LOW] == BY_SET
+        sets[~by_set] = False
+        if by_set.any():
+            order, spans = route(genome, sample.codes, sample.all_rows)
+            for node in np.flatnonzero(by_set):
+                rows = order[slice(*spans[node])]
+                codes = sample.codes[genome[node, FEATURE], rows]
+                weights = np.bincount(codes, sample.weights[rows], sets.shape[1])
+                sets[node, weights == 0] = weights @ sets[node] >= weights.sum() / 2
+        return sets
+
+    def recode(self, tree: Tree) -> np.ndarray:
+        """Return the genome of a tree, perhaps from other rows, with the same categories."""
+        genome = np.zeros((len(tree.feature), self.sample.width), np.int32)
+        genome[:, FEATURE], genome[:, LOW], genome[:, SIZE] = tree.feature, ~tree.nan_left, 1
+        genome[tree.leaf_nodes, LABEL] = tree.label
+        for node in range(len(genome) - 1, 0, -1):
+            genome[tree.parent[node], SIZE] += genome[node, SIZE]
+        sets = members_of(genome)
+        for node in np.flatnonzero(tree.feature >= 0).tolist():
+            if self.categories[tree.feature[node]] is not None:
+                genome[node, LOW] = BY_SET
+                sets[node, : 1 + tree.members.shape[1]] = tree.nan_left[node], *tree.members[node]
+        genome[:, SET:] = words_of(sets)
+        return self.recut(genome, tree.threshold)
+
+    def recut(self, genome: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
         """Return a genome, perhaps from other rows, with the cuts that match its thresholds."""
         genome = genome.copy()
-        for node in np.flatnonzero(genome[:, FEATURE] >= 0):
+        for node in np.flatnonzero((genome[:, FEATURE] >= 0) & (genome[:, LOW] != BY_SET)):
             tops = self.tops[genome[node, FEATURE]]
             genome[node, CUT] = np.searchsorted(tops, thresholds[node], side="right") - 1
         return genome
@@ -55,16 +117,6 @@ def thresholds_of(genome: np.ndarray, tops: list[np.ndarray]) -> np.ndarray:
     """Return the highest training value that each test sends left; 0 for a leaf."""
     tests = genome[:, [FEATURE, CUT]].tolist()
     return np.array([tops[feature][cut] if feature >= 0 else 0.0 for feature, cut in tests])
-
-
-def outline_of(tree: Tree) -> np.ndarray:
-    """Return the genome of a tree, all but the cuts."""
-    genome = np.ones((len(tree.feature), 4), np.int32)
-    genome[:, FEATURE], genome[:, LOW] = tree.feature, ~tree.nan_left
-    genome[tree.leaf_nodes, LABEL] = tree.label
-    for node in range(len(genome) - 1, 0, -1):
-        genome[tree.parent[node], SIZE] += genome[node, SIZE]
-    return genome
 
 
 def _probabilities(counts: np.ndarray, parent: np.ndarray) -> np.ndarray:
@@ -148,17 +200,17 @@ def _centre_thresholds(
         if node["feature"] < 0:
             continue
         start, stop = spans[at, 0], spans[at, 1]
-        low, high = _gap(nodes, at, verdicts, X, labels, order[start:stop])
-        if low > -np.inf and high < np.inf:
-            node["threshold"] = round_between(low, high)
-        elif low > -np.inf and low <= node["threshold"] and not node["nan_left"]:
-            node["threshold"] = np.inf  # no value goes right: the test asks if x is missing
+        if not node["by_set"]:
+            low, high = _gap(nodes, at, verdicts, X, labels, order[start:stop])
+            if low > -np.inf and high < np.inf:
+                node["threshold"] = round_between(low, high)
+            elif low > -np.inf and low <= node["threshold"] and not node["nan_left"]:
+                node["threshold"] = np.inf  # no value goes right: the test asks if x is missing
 
         middle, n_right = start, 0
         for i in range(start, stop):
             row = order[i]
-            value = np.float64(X[row, node["feature"]])
-            left = value <= node["threshold"] or (node["nan_left"] and value != value)
+            left = goes_left(node, np.float64(X[row, node["feature"]]))
             order[middle] = spare[n_right] = row
             middle, n_right = middle + left, n_right + 1 - left
         for i in range(n_right):

@@ -28,6 +28,7 @@ class Schedule:
     exchange: str
     n_iter_no_change: int | None
     deadline: float  # on the clock of time.monotonic
+    callback: Callable[[int], bool] | None = None  # given each generation's number; True stops
 
 
 @contextmanager
@@ -62,7 +63,7 @@ class Archipelago:
 
     def evolve(self, schedule: Schedule, n_jobs: int | None, verbose: bool) -> str:
         """Run the evolution, and return why it stopped."""
-        generation, exchange = 0, False
+        generation, epoch_end, exchange = 0, 0, False
         bar = progress_bar(show=verbose, label="Evolving trees", total=schedule.n_generations)
         try:
             with (
@@ -78,11 +79,13 @@ class Archipelago:
                     )
                     bar.set_postfix(accuracy=f"{self.fittest().accuracy:.3f}", refresh=False)
                     bar.update(generation - bar.n)
-                    if reason := self._reason_to_stop(schedule, generation):
+                    if reason := self._reason_to_stop(schedule, generation, epoch_end):
                         return reason
-                    if exchange:
-                        self._exchange(schedule.exchange)
-                    generation, exchange = self._plan_epoch(schedule, generation)
+                    if generation == epoch_end:
+                        if exchange:
+                            self._exchange(schedule.exchange)
+                        epoch_end, exchange = self._plan_epoch(schedule, generation)
+                    generation = generation + 1 if schedule.callback else epoch_end
         except KeyboardInterrupt:
             self._halt()
             return "interrupt"
@@ -105,15 +108,17 @@ class Archipelago:
         emigrate = tools.selBest if which == "best" else self.random.sample
         tools.migRing([island.population for island in self.islands], 1, emigrate, tools.selWorst)
 
-    def _reason_to_stop(self, schedule: Schedule, generation: int) -> str | None:
+    def _reason_to_stop(self, schedule: Schedule, generation: int, epoch_end: int) -> str | None:
         if self._interrupted:
             return "interrupt"
         if time.monotonic() >= schedule.deadline:
             return "max_time"
+        if schedule.callback is not None and schedule.callback(generation):
+            return "callback"
         if generation >= schedule.n_generations:
             return "n_generations"
         patience = schedule.n_iter_no_change
-        if patience is not None and generation >= patience:
+        if patience is not None and patience <= generation == epoch_end:
             earlier = max(
                 record["best"]
                 for island in self.islands

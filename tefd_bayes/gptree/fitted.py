@@ -12,10 +12,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tefd_bayes._shared.archive import State, read_archive, write_archive
-from tefd_bayes._shared.checks import plain_table
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
-from tefd_bayes.gptree import rules
+from tefd_bayes.gptree.categories import number_categories
+from tefd_bayes.gptree.export import to_graphviz, to_python, to_sql
+from tefd_bayes.gptree.rules import describe_path, describe_row, describe_rules
 from tefd_bayes.gptree.tree import Tree
 
 ARCHIVE_KIND = "GPTreeClassifier"
@@ -103,11 +104,11 @@ class FittedTreeClassifier(ClassifierMixin, BaseEstimator):
 
     def rules(self) -> str:
         """Return the tree as text, one rule for each leaf, in the columns' own names."""
-        return rules.describe_rules(self._tree, self._names, self.classes_)
+        return describe_rules(self._tree, self._names, self.classes_)
 
     def leaf_rule(self, leaf: int) -> str:
         """Return the conditions that lead to a leaf, one for each column."""
-        return rules.describe_path(self._tree, self._tree.path(leaf), self._names)
+        return describe_path(self._tree, self._tree.path(leaf), self._names)
 
     def explain(self, row: Any) -> str:
         """Return the path of one row, test by test.
@@ -127,14 +128,32 @@ class FittedTreeClassifier(ClassifierMixin, BaseEstimator):
         values = self._read(row)
         if len(values) != 1:
             raise InputError(f"explain takes one row, not {len(values)}.")
-        return rules.describe_row(tree, values[0], self._names, self.classes_)
+        return describe_row(tree, values[0], self._names, self.classes_)
 
     def _read(self, X: Any) -> np.ndarray:
-        return validate_data(self, plain_table(X), reset=False, **TABLE_FORMAT)
+        table = number_categories(X, self._tree.categories, self._columns)
+        return validate_data(self, table, reset=False, **TABLE_FORMAT)
 
     @property
     def _columns(self) -> np.ndarray | None:
         return getattr(self, "feature_names_in_", None)
+
+    def to_graphviz(self) -> str:
+        """Return the tree in Graphviz's DOT language."""
+        return to_graphviz(self._tree, self._names, self.classes_)
+
+    def to_python(self, name: str = "predict") -> str:
+        """Return the source of a function that classifies one row, and imports nothing.
+
+        The row is a mapping by column name or, if the columns had no names, a sequence.
+        """
+        tree = self._tree
+        keys = range(tree.n_features) if self._columns is None else self._names
+        return to_python(tree, keys, self.classes_, name)
+
+    def to_sql(self) -> str:
+        """Return a standard SQL ``CASE`` expression for the class; a missing value is NULL."""
+        return to_sql(self._tree, self._names, self.classes_)
 
     def plot_tree(self, ax: Any = None) -> Any:
         """Draw the tree, and return the matplotlib axes."""
@@ -156,6 +175,7 @@ class FittedTreeClassifier(ClassifierMixin, BaseEstimator):
             settings["class_weight"] = list(settings["class_weight"].items())
         if isinstance(settings["random_state"], np.random.RandomState | np.random.Generator):
             settings["random_state"] = None
+        settings |= {name: None for name, value in settings.items() if callable(value)}
         is_object = self.classes_.dtype == object
         return {
             "settings": settings,
@@ -192,7 +212,7 @@ class FittedTreeClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def save(self, path: PathLike) -> None:
-        """Write the classifier to a file of JSON and arrays."""
+        """Write the classifier to a file of JSON and arrays, without a user's functions."""
         write_archive(path, ARCHIVE_KIND, self.to_state())
 
     @classmethod

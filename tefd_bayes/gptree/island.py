@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from random import Random
 from typing import Any
@@ -26,6 +27,7 @@ class Breeding:
     tournament_size: int
     elitism: bool
     refine: bool
+    toolbox: Callable[[base.Toolbox], None] | None = None
 
 
 def select_by_tournament(
@@ -36,6 +38,18 @@ def select_by_tournament(
     DEAP's own version draws entrants from the global generator, which all threads share.
     """
     return [tools.selBest(random.choices(population, k=size), 1)[0] for _ in range(k)]
+
+
+def _guarded(evaluate: Callable[..., Individual], problem: Problem) -> Callable[..., Individual]:
+    """Check a user's trees before scoring them. One that breaks a limit gives way to its parent."""
+
+    def guarded(genome: np.ndarray, parent: Individual | None = None) -> Individual:
+        genome = problem.checked(genome)
+        if problem.allows(genome):
+            return evaluate(genome, parent)
+        return parent or Refiner(problem, Random(0)).evaluate(genome)
+
+    return guarded
 
 
 class Island:
@@ -85,6 +99,13 @@ class Island:
         toolbox.register(
             "select", select_by_tournament, size=breeding.tournament_size, random=random
         )
+        if breeding.toolbox is not None:
+            toolbox.problem, toolbox.random = problem, random
+            toolbox.evaluate = _guarded(toolbox.evaluate, problem)
+            breeding.toolbox(toolbox)
+            mate, mutate = toolbox.mate, toolbox.mutate
+            toolbox.mate = lambda *pair: list(map(problem.checked, mate(*map(np.copy, pair))))
+            toolbox.mutate = lambda genome: problem.checked(mutate(genome.copy()))
         return toolbox
 
     def _add_founder(self, toolbox: base.Toolbox) -> None:

@@ -7,7 +7,19 @@ is the likeliest to do so in the next run.
 import numpy as np
 
 from tefd_bayes.gptree.binning import Sample
-from tefd_bayes.gptree.genome import CUT, FEATURE, LABEL, LOW, SIZE, TIE, mirror, route, subtree
+from tefd_bayes.gptree.genome import (
+    BY_SET,
+    CUT,
+    FEATURE,
+    LABEL,
+    LOW,
+    SIZE,
+    TIE,
+    members_of,
+    mirror,
+    route,
+    subtree,
+)
 
 _BLUR = 0.15  # in standard deviations within a side
 _SCREENED_ROWS = 128
@@ -22,6 +34,7 @@ def widen_margins(genome: np.ndarray, sample: Sample, tops: list[np.ndarray]) ->
     test only gives way to another.
     """
     genome, values, pending = genome.copy(), _scaled_values(tops), [sample.all_rows]
+    values[sample.is_categorical] = np.nan
     for node in range(len(genome)):
         rows = pending.pop()
         if genome[node, FEATURE] < 0:
@@ -30,7 +43,7 @@ def widen_margins(genome: np.ndarray, sample: Sample, tops: list[np.ndarray]) ->
         works_left = _is_correct(left, sample, rows)
         works_right = _is_correct(subtree(genome, node + 1 + len(left)), sample, rows)
         sides = rows[works_left & ~works_right], rows[works_right & ~works_left]
-        if min(map(len, sides)) > 1:
+        if min(map(len, sides)) > 1 and genome[node, LOW] != BY_SET:
             *genome[node, :SIZE], mirrored = _widest_test(genome[node], sides, sample, values)
             if mirrored:
                 genome = mirror(genome, np.arange(len(genome)) == node)
@@ -51,6 +64,8 @@ def _scaled_values(tops: list[np.ndarray]) -> np.ndarray:
 def _passes(test: np.ndarray, sample: Sample, rows: np.ndarray) -> np.ndarray:
     feature, cut, low = test[:SIZE]
     codes = sample.codes[feature, rows]
+    if low == BY_SET:
+        return members_of(test[None])[0, codes]
     return (codes >= low) & (codes <= cut)
 
 
@@ -84,6 +99,7 @@ def _widest_test(
     spread = np.sqrt((var_left + var_right) / 2) + 1e-12
     distance = (mean_right - mean_left) / spread
     finalists = np.argsort(-np.abs(distance).round(6), kind="stable")[:_FINALISTS]
+    finalists = finalists[~sample.is_categorical[finalists]]
 
     best, least = (test[FEATURE], test[CUT], test[LOW], False), np.inf
     for feature, mirrored in [(test[FEATURE], False), *((f, distance[f] < 0) for f in finalists)]:

@@ -5,13 +5,14 @@ from random import Random
 import numpy as np
 
 from tefd_bayes.gptree.genome import (
+    BY_SET,
     FEATURE,
     LABEL,
+    SET,
     SIZE,
     count_leaves,
     depths,
     join,
-    leaf,
     rows_at,
     splice,
     subtree,
@@ -36,18 +37,25 @@ class BlindOperators:
         """Score a tree by the labels that its leaves carry."""
         problem, sample = self.problem, self.problem.sample
         correct = merit = weigh_correct(genome, sample.codes, sample.labels, sample.weights)
-        if problem.brier_weight:
+        if problem.fitness is not None:
+            merit = (problem.confusion(genome) * problem.gains).sum()
+        elif problem.brier_weight:
             counts = tally(genome, sample, problem.rows)[genome[:, FEATURE] < 0]
             counts = counts[counts.any(axis=1)]
             merit += problem.brier_weight * ((counts**2).sum(1) @ (1 / counts.sum(1)) - correct)
         merit -= problem.leaf_cost * count_leaves(genome)
-        return Individual(genome, merit / len(problem.rows), correct / len(problem.rows))
+        return problem.individual(genome, merit, correct)
 
-    def random_test(self, rows: np.ndarray) -> tuple[int, int, int]:
-        """Draw a column, its value in one of `rows`, and a side for missing values."""
-        codes = self.problem.sample.codes
-        feature = self.random.randrange(len(codes))
-        return feature, int(codes[feature, self.random.choice(rows)]), self.random.getrandbits(1)
+    def random_test(self, rows: np.ndarray) -> np.ndarray:
+        """Draw a column, then its value in one of `rows` and a side for gaps, or else a set."""
+        sample, random, test = self.problem.sample, self.random, self.problem.leaf()[0]
+        feature = random.randrange(len(sample.codes))
+        if sample.is_categorical[feature]:
+            test[:SIZE] = feature, 0, BY_SET
+            test[SET:] = np.frombuffer(random.randbytes(test[SET:].nbytes), "<i4")
+        else:
+            test[:SIZE] = feature, sample.codes[feature, random.choice(rows)], random.getrandbits(1)
+        return test
 
     def random_tree(self, partitioned: bool) -> np.ndarray:
         """Grow a random tree.
@@ -56,7 +64,7 @@ class BlindOperators:
         have one class. Otherwise each node draws from the whole table.
         """
         problem, sample = self.problem, self.problem.sample
-        genome, pending = leaf(), [(0, problem.rows)]
+        genome, pending = problem.leaf(), [(0, problem.rows)]
         max_leaves = min(problem.max_leaves, len(problem.rows))
         while pending:
             node = len(genome) - len(pending)  # the nodes still to be drawn are the last leaves
@@ -70,7 +78,7 @@ class BlindOperators:
             ):
                 genome[node, LABEL] = sample.labels[self.random.choice(drawn_from)]
                 continue
-            stump = join(self.random_test(drawn_from), leaf(), leaf())
+            stump = join(self.random_test(drawn_from), problem.leaf(), problem.leaf())
             genome, _ = splice(genome, node, stump)
             for side in (2, 1):
                 pending.append(
@@ -115,5 +123,6 @@ class BlindOperators:
         if genome[node, FEATURE] < 0:
             child[node, LABEL] = self.random.randrange(self.problem.sample.n_classes)
         else:
-            child[node, :SIZE] = self.random_test(self.problem.rows)
+            child[node] = self.random_test(self.problem.rows)
+            child[node, SIZE] = genome[node, SIZE]
         return child

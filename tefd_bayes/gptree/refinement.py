@@ -13,15 +13,14 @@ from tefd_bayes.gptree.genome import (
     count_leaves,
     depths,
     join,
-    leaf,
-    prune,
     rows_at,
     splice,
     subtree,
     tally,
 )
 from tefd_bayes.gptree.individual import Individual, Problem
-from tefd_bayes.gptree.splits import refit, rewards_from, sprout
+from tefd_bayes.gptree.pruning import prune, rewards_from
+from tefd_bayes.gptree.splits import refit, sprout
 
 _GINI_SHARE = 0.4  # of new splits; the rest follow a stand-in for entropy
 _GROWTH_NOISE = 0.6
@@ -45,7 +44,8 @@ class Refiner:
         """Return the best pruning, with its merit and its correct weight, both in rows."""
         problem = self.problem
         counts = tally(genome, problem.sample, rows)
-        return prune(genome, counts, max_leaves, max_depth, problem.brier_weight, problem.leaf_cost)
+        terms = problem.brier_weight, problem.leaf_cost, problem.gains, problem.sample.n_codes
+        return prune(genome, counts, max_leaves, max_depth, *terms)
 
     def evaluate(self, genome: np.ndarray, max_leaves: int | None = None) -> Individual:
         """Label, prune and score a whole tree."""
@@ -53,13 +53,13 @@ class Refiner:
         genome, merit, correct = self.prune(
             genome, problem.rows, max_leaves or problem.max_leaves, problem.max_depth
         )
-        return Individual(genome, merit / len(problem.rows), correct / len(problem.rows))
+        return problem.individual(genome, merit, correct)
 
     def refit(self, genome: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Refit every test once."""
-        sample = self.problem.sample
-        rewards = rewards_from(tally(genome, sample, rows), self.problem.brier_weight)
-        return refit(genome, sample, rows, rewards, self.random.random())
+        problem, sample = self.problem, self.problem.sample
+        rewards = rewards_from(tally(genome, sample, rows), problem.brier_weight, problem.gains)
+        return refit(genome, sample, rows, rewards, problem.leaf_cost, self.random.random())
 
     def sprout(self, genome: np.ndarray, rows: np.ndarray, noise: float = 0.0) -> np.ndarray:
         """Split every mixed leaf; each column's gain is first cut by up to the share `noise`."""
@@ -72,14 +72,15 @@ class Refiner:
         self, rows: np.ndarray, max_leaves: int, max_depth: int, noise: float = _GROWTH_NOISE
     ) -> np.ndarray:
         """Grow a tree greedily, level by level, keeping the best `max_leaves` leaves of each."""
-        genome, previous = leaf(), -np.inf
+        genome, previous = self.problem.leaf(), -np.inf
+        terms = 1.0, 0.0, self.problem.gains, self.problem.sample.n_codes
         for _ in range(min(max_leaves.bit_length() - 1, max_depth)):
             genome = self.sprout(genome, rows, noise)
         while True:
             genome = self.sprout(genome, rows, noise)
             counts = tally(genome, self.problem.sample, rows)
             # By the Brier score alone, which also credits a split that changes no label yet.
-            genome, merit, _ = prune(genome, counts, max_leaves, max_depth, 1.0, 0.0)
+            genome, merit, _ = prune(genome, counts, max_leaves, max_depth, *terms)
             if merit - previous <= _SMALL_GAIN * merit * (count_leaves(genome) == max_leaves) + TIE:
                 return genome
             previous = merit
@@ -98,7 +99,7 @@ class Refiner:
         """Return a good tree of each smaller size: pruned from this one, or grown from the last."""
         rows, n_leaves = self.problem.rows, count_leaves(genome)
         spread = np.geomspace(_EVERY_SIZE, max(n_leaves, _EVERY_SIZE), 16).astype(int).tolist()
-        trees = [self.evaluate(leaf())]
+        trees = [self.evaluate(self.problem.leaf())]
         for size in sorted(n for n in {*range(2, _EVERY_SIZE), *spread} if n < n_leaves):
             rivals = [genome]
             if size <= _REGROWN_SIZE:
@@ -171,7 +172,7 @@ class RefiningOperators:
 
     def _insert(self, old: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Put a new test above two copies of the subtree."""
-        stump = self.refiner.sprout(leaf(), rows, noise=1.0)
+        stump = self.refiner.sprout(self.problem.leaf(), rows, noise=1.0)
         if len(old) == 1:  # the first of two tests may gain nothing alone
             return self.refiner.sprout(stump, rows)
         return join(stump[0], old, old) if len(stump) > 1 else old

@@ -42,22 +42,53 @@ class Condition:
         return f"({text} or missing)" if self.or_missing and mention_missing else text
 
 
+@dataclass
+class SetCondition:
+    """What a path asks of a column of categories: which may pass, and whether all else may."""
+
+    categories: list[Any]
+    passing: np.ndarray
+    or_missing: bool = True  # or unknown
+
+    @property
+    def listed(self) -> list[Any]:
+        """The categories that fare otherwise than a missing value does."""
+        return [self.categories[i] for i in np.flatnonzero(self.passing != self.or_missing)]
+
+    def describe(self, name: str, mention_missing: bool) -> str:
+        """Return the condition as text."""
+        listed = ", ".join(map(repr, self.listed))
+        return f"{name} {'not in' if self.or_missing else 'in'} [{listed}]"
+
+
 def _number(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
+
+
+def conditions_of(
+    tree: Tree, steps: Sequence[tuple[int, bool]]
+) -> dict[int, Condition | SetCondition]:
+    """Return what the (node, goes left) steps ask of each column."""
+    conditions: dict[int, Condition | SetCondition] = {}
+    for node, left in steps:
+        levels = tree.categories[tree.feature[node]]
+        fresh = Condition() if levels is None else SetCondition(levels, np.ones(len(levels), bool))
+        condition = conditions.setdefault(int(tree.feature[node]), fresh)
+        if isinstance(condition, SetCondition):
+            condition.passing &= tree.members[node, : len(condition.passing)] == left
+        elif left:
+            condition.high = min(condition.high, float(tree.threshold[node]))
+        else:
+            condition.low = max(condition.low, float(tree.threshold[node]))
+        condition.or_missing &= bool(tree.nan_left[node] == left)
+    return conditions
 
 
 def describe_path(
     tree: Tree, steps: Sequence[tuple[int, bool]], names: Sequence[str], conjunction: str = "and"
 ) -> str:
     """Return what the (node, goes left) steps ask, with one condition for each column."""
-    conditions: dict[int, Condition] = {}
-    for node, left in steps:
-        condition = conditions.setdefault(tree.feature[node], Condition())
-        if left:
-            condition.high = min(condition.high, tree.threshold[node])
-        else:
-            condition.low = max(condition.low, tree.threshold[node])
-        condition.or_missing &= bool(tree.nan_left[node] == left)
+    conditions = conditions_of(tree, steps)
     parts = [c.describe(names[column], tree.has_nan[column]) for column, c in conditions.items()]
     return f" {conjunction} ".join(parts) or "always"
 
@@ -89,7 +120,9 @@ def describe_row(tree: Tree, row: np.ndarray, names: Sequence[str], classes: np.
     for node, left in tree.path(leaf):
         name, value = names[tree.feature[node]], row[tree.feature[node]]
         test = describe_path(tree, [(node, left)], names)
-        if not isnan(value):
+        if (levels := tree.categories[tree.feature[node]]) is not None:
+            test += " (is missing or new)" if isnan(value) else f" (is {levels[int(value)]!r})"
+        elif not isnan(value):
             test += f" (is {str(value).removesuffix('.0')})"
         elif test != f"{name} is missing":
             test = f"{name} is missing: taken as {test}"

@@ -1,24 +1,32 @@
 """Compiled searches for tests: new ones for leaves, and better ones for inner nodes.
 
 Both screen every column at once, on coarse codes and a few hundred of the node's rows, so a
-search near the root of a large table costs little more than one near a leaf.
+search near the root of a large table costs little more than one near a leaf. A column of
+categories has no order to screen, and is searched on all rows.
 """
+
+from typing import Any
 
 import numpy as np
 
 from tefd_bayes._shared.jit import kernel
 from tefd_bayes.gptree.binning import N_COARSE, Sample
 from tefd_bayes.gptree.genome import (
+    BY_SET,
     CUT,
     FEATURE,
     LOW,
+    SET,
     SIZE,
     TIE,
     mirror,
     partition,
+    passes,
     route,
-    summarise,
+    set_surcharge,
 )
+
+Whole = int | np.int64  # for a literal int, numba would compile a kernel anew
 
 _SCREENED_ROWS = 256
 _SCREENED_ROWS_PER_CLASS = 16  # at least, so that a rare class is seen
@@ -67,21 +75,78 @@ def _cumulate(
 
 
 @kernel
-def _power(x: float, gini: bool) -> float:
+def _power(x: Any, gini: bool) -> float:
     """Return x^(q - 1) for Tsallis impurity: q = 2 is Gini; q = 1.25 is near entropy, but fast."""
     return x if gini else np.sqrt(np.sqrt(x))
 
 
 @kernel
+def _write_test(test: np.ndarray, feature: Whole, cut: Whole, low: Whole) -> None:
+    test[FEATURE], test[CUT], test[LOW] = feature, cut, low
+    for word in range(SET, len(test)):
+        test[word] = 0
+
+
+@kernel
+def _write_set(test: np.ndarray, feature: int, leaning: np.ndarray) -> None:
+    """Make a test that sends left the codes whose `leaning` is positive."""
+    _write_test(test, feature, np.int64(0), np.int64(BY_SET))
+    for code in range(len(leaning)):
+        if leaning[code] > TIE:
+            test[SET + code // 32] |= 1 << (code % 32)
+
+
+@kernel
+def sum_by_code(
+    column: np.ndarray, n_codes: int, rows: np.ndarray, amounts: np.ndarray
+) -> np.ndarray:
+    """Return the sum of the rows' `amounts` for each code."""
+    sums = np.empty(n_codes + 1, np.float64)
+    for code in range(n_codes + 1):
+        sums[code] = 0.0
+    for i in range(len(rows)):
+        sums[column[rows[i]]] += amounts[i]
+    return sums
+
+
+@kernel
+def _new_set(
+    sample: Sample, feature: int, rows: np.ndarray, shares: np.ndarray, label: int, gini: bool
+) -> tuple[float, np.ndarray]:
+    """Return the purity after parting the categories rich in one class from the rest, and those."""
+    column, labels, rate = sample.codes[feature], sample.labels, 0.0
+    for i in range(len(rows)):
+        rate += shares[i] * (labels[rows[i]] == label)
+    excess = np.empty(len(rows), np.float64)
+    for i in range(len(rows)):
+        excess[i] = shares[i] * ((labels[rows[i]] == label) - rate)
+    leaning = sum_by_code(column, sample.n_codes[feature], rows, excess)
+    sides = np.empty((3, 2), np.float64)  # the weight of one class, of all, and the purity
+    sides[0, 0] = sides[0, 1] = sides[1, 0] = sides[1, 1] = sides[2, 0] = sides[2, 1] = 0.0
+    for i in range(len(rows)):
+        sides[0, int(leaning[column[rows[i]]] > TIE)] += shares[i]
+        if i == len(rows) - 1 or labels[rows[i + 1]] != labels[rows[i]]:
+            for side in range(2):
+                sides[1, side] += sides[0, side]
+                sides[2, side] += sides[0, side] * _power(np.float32(sides[0, side]), gini)
+                sides[0, side] = 0.0
+    if min(sides[1, 0], sides[1, 1]) == 0:
+        return -np.inf, leaning
+    purity = sides[2, 0] / _power(np.float32(sides[1, 0]), gini)
+    return purity + sides[2, 1] / _power(np.float32(sides[1, 1]), gini), leaning
+
+
+@kernel
 def _new_test(
+    test: np.ndarray,
     sample: Sample,
     rows: np.ndarray,
     favour: np.ndarray,
     gini: bool,
     phase: float,
     work: np.ndarray,
-) -> tuple[int, int]:
-    """Return the feature and cut that most reduce impurity; feature -1 if no test divides."""
+) -> None:
+    """Make `test` the one that most reduces impurity; leave it alone if no test divides."""
     labels, n_features = sample.labels, len(favour)
     amounts, total = np.empty(len(rows), np.float64), 0.0
     for i in range(len(rows)):
@@ -126,8 +191,19 @@ def _new_test(
             gain = (below[code, feature] - unsplit) * favour[feature]
             if gain > best and below[code, feature] >= 0:
                 best, best_feature, best_code = gain, feature, code
-    n_codes = max(sample.n_codes[best_feature], N_COARSE - 1)
-    return best_feature, (best_code * n_codes + N_COARSE - 2) // (N_COARSE - 1)
+    if best_feature >= 0:
+        n_codes = max(sample.n_codes[best_feature], N_COARSE - 1)
+        cut = (best_code * n_codes + N_COARSE - 2) // (N_COARSE - 1)
+        _write_test(test, best_feature, cut, np.int64(0))
+    for feature in range(n_features):
+        if sample.is_categorical[feature]:
+            label = labels[rows[int(phase * len(rows))]]
+            purity, leaning = _new_set(sample, feature, rows, amounts, label, gini)
+            chance = 2 * set_surcharge(sample.n_codes[feature]) ** 2 * (1 - unsplit) / total
+            gain = (purity - unsplit - chance) * favour[feature]
+            if gain > best:
+                best = gain
+                _write_set(test, feature, leaning)
 
 
 @kernel
@@ -145,19 +221,24 @@ def sprout(
     """
     order, spans = route(genome, sample.codes, rows)
     work = np.empty((4, N_COARSE, len(favour)), np.float32)
-    grown = np.empty((2 * len(genome) + 1, 4), np.int32)
+    width = genome.shape[1]
+    grown, test = np.empty((2 * len(genome) + 1, width), np.int32), np.empty(width, np.int32)
     at = len(grown)
     for node in range(len(genome) - 1, -1, -1):  # backwards, so that children's sizes are known
-        feature, cut, low = genome[node, FEATURE], genome[node, CUT], genome[node, LOW]
+        for field in range(width):
+            test[field] = genome[node, field]
         here = order[spans[node, 0] : spans[node, 1]]
-        if feature < 0 and len(here) and sample.labels[here[0]] != sample.labels[here[-1]]:
-            feature, cut = _new_test(sample, here, favour, gini, phase, work)
-            for _ in range(2 if feature >= 0 else 0):
+        if test[FEATURE] < 0 and len(here) and sample.labels[here[0]] != sample.labels[here[-1]]:
+            _new_test(test, sample, here, favour, gini, phase, work)
+            for _ in range(2 if test[FEATURE] >= 0 else 0):
                 at -= 1
-                grown[at, FEATURE], grown[at, CUT], grown[at, LOW], grown[at, SIZE] = -1, 0, 0, 1
+                _write_test(grown[at], np.int64(-1), np.int64(0), np.int64(0))
+                grown[at, SIZE] = 1
         at -= 1
-        grown[at, FEATURE], grown[at, CUT], grown[at, LOW], grown[at, SIZE] = feature, cut, low, 1
-        if feature >= 0:
+        for field in range(width):
+            grown[at, field] = test[field]
+        grown[at, SIZE] = 1
+        if test[FEATURE] >= 0:
             grown[at, SIZE] += grown[at + 1, SIZE] + grown[at + 1 + grown[at + 1, SIZE], SIZE]
     return grown[at:]
 
@@ -170,11 +251,7 @@ def best_cut(
 
     With it come the test's cut and low, and whether that side is the one where the test fails.
     """
-    sums = np.empty(n_codes + 1, np.float64)
-    for code in range(n_codes + 1):
-        sums[code] = 0.0
-    for i in range(len(rows)):
-        sums[column[rows[i]]] += pull[i]
+    sums = sum_by_code(column, n_codes, rows, pull)
     highest = lowest = running = 0.0
     at_highest = at_lowest = 0
     for code in range(1, n_codes + 1):
@@ -196,20 +273,23 @@ def _improve_test(
     rows: np.ndarray,
     pull: np.ndarray,
     n_left: int,
+    leaf_cost: float,
     phase: float,
     work: np.ndarray,
-) -> bool:
+) -> tuple[bool, bool]:
     """Change `test` if another sends more `pull` to the left subtree than the first `n_left` have.
 
-    Return whether the subtrees must trade places for that.
+    Return whether it changed, and whether the subtrees must trade places for that.
     """
     current = ideal = spread = 0.0
     for i in range(len(rows)):
         current += pull[i] if i < n_left else 0.0
         ideal += max(pull[i], 0.0)
         spread += abs(pull[i])
+    if test[LOW] == BY_SET:
+        current -= leaf_cost * set_surcharge(sample.n_codes[test[FEATURE]])
     if current > ideal - TIE:
-        return False
+        return False, False
 
     below, promise = work[:N_COARSE], work[N_COARSE]
     step = max(spread / _SCREENED_ROWS, spread / len(rows) / 2)
@@ -223,32 +303,29 @@ def _improve_test(
             either = max(x - missing[feature], whole[feature] - x) + max(missing[feature], _ZERO)
             promise[feature] = max(promise[feature], either)
 
-    finalist, swapped = np.int64(test[FEATURE]), False
+    before, finalist, swapped = current, np.int64(test[FEATURE]), False
     for _ in range(1 + _FINALISTS):
-        gain, cut, low, swap = best_cut(
-            sample.codes[finalist], sample.n_codes[finalist], rows, pull
-        )
-        if gain > current + TIE:
-            current, swapped = gain, swap
-            test[FEATURE], test[CUT], test[LOW] = finalist, cut, low
+        if not sample.is_categorical[finalist]:
+            gain, cut, low, swap = best_cut(
+                sample.codes[finalist], sample.n_codes[finalist], rows, pull
+            )
+            if gain > current + TIE:
+                current, swapped = gain, swap
+                _write_test(test, finalist, cut, low)
         promise[finalist] = -np.inf
         for feature in range(len(promise)):
             if promise[feature] > promise[finalist]:
                 finalist = np.int64(feature)
-    return swapped
-
-
-@kernel
-def rewards_from(counts: np.ndarray, brier_weight: float) -> np.ndarray:
-    """Return what a row of each class adds to the merit if it ends at each node."""
-    rewards = np.empty(counts.shape, np.float64)
-    for node in range(len(counts)):
-        commonest, total, purity = summarise(counts[node])
-        for label in range(counts.shape[1]):
-            share = counts[node, label] / total if total > 0 else 0.0
-            rewards[node, label] = brier_weight * (2 * share - purity)
-        rewards[node, commonest] += (1 - brier_weight) * (total > 0)
-    return rewards
+    for feature in range(len(promise)):
+        if sample.is_categorical[feature]:
+            leaning = sum_by_code(sample.codes[feature], sample.n_codes[feature], rows, pull)
+            gain = -leaf_cost * set_surcharge(sample.n_codes[feature])
+            for amount in leaning:
+                gain += max(amount, 0.0)
+            if gain > current + TIE:
+                current, swapped = gain, False
+                _write_set(test, feature, leaning)
+    return current > before, swapped
 
 
 @kernel
@@ -271,7 +348,12 @@ def _collect(
 
 @kernel
 def refit(
-    genome: np.ndarray, sample: Sample, rows: np.ndarray, rewards: np.ndarray, phase: float
+    genome: np.ndarray,
+    sample: Sample,
+    rows: np.ndarray,
+    rewards: np.ndarray,
+    leaf_cost: float,
+    phase: float,
 ) -> np.ndarray:
     """Return the tree with each test, from the root down, refitted to the subtrees under it.
 
@@ -294,26 +376,26 @@ def refit(
     spans[0, 0], spans[0, 1] = 0, len(rows)
     for node in range(len(genome)):
         test = result[node]
-        feature, cut, low = test[FEATURE], test[CUT], test[LOW]
-        if feature < 0:
+        if test[FEATURE] < 0:
             continue
         start, stop = spans[node, 0], spans[node, 1]
         here, left, right = order[start:stop], node + 1, node + 1 + genome[node + 1, SIZE]
-        n_left = partition(codes[feature], low, cut, here, spare)
+        n_left = partition(codes[test[FEATURE]], test, here, spare)
         _collect(genome, right, sample, here[:n_left], rewards, instead)
         _collect(genome, left, sample, here[n_left:], rewards, instead)
         for i in range(len(here)):
             row = here[i]
             pull[i] = (now[row] - instead[row]) * (weights[row] if i < n_left else -weights[row])
 
-        swap = swapped[node] = _improve_test(test, sample, here, pull, n_left, phase, work)
-        if swap or test[FEATURE] != feature or test[CUT] != cut or test[LOW] != low:
-            column, cut, low = codes[test[FEATURE]], test[CUT], test[LOW]
+        changed, swap = _improve_test(test, sample, here, pull, n_left, leaf_cost, phase, work)
+        swapped[node] = swap
+        if changed:
+            column = codes[test[FEATURE]]
             for i in range(len(here)):
                 row = here[i]
-                if (((column[row] >= low) & (column[row] <= cut)) != swap) != (i < n_left):
+                if (passes(test, column[row]) != swap) != (i < n_left):
                     now[row] = instead[row]
-            n_left = partition(column, low, cut, here, spare)
+            n_left = partition(column, test, here, spare)
         first, second = (right, left) if swap else (left, right)
         spans[first, 0], spans[first, 1] = start, start + n_left
         spans[second, 0], spans[second, 1] = start + n_left, stop

@@ -7,17 +7,27 @@ import numpy as np
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.jit import kernel
 
+MAX_CATEGORIES = 255
+
 # A node sends a row to the next node if its test holds, and to `right` if not.
 NODE = np.dtype(
-    [("threshold", "f8"), ("feature", "i4"), ("right", "i4"), ("leaf", "i4"), ("nan_left", "?")],
+    [
+        ("threshold", "f8"),
+        ("feature", "i4"),
+        ("right", "i4"),
+        ("leaf", "i4"),
+        ("nan_left", "?"),
+        ("by_set", "?"),
+        ("members", "u1", (MAX_CATEGORIES + 1) // 8),  # a bit for each category
+    ],
     align=True,
 )
 
 
 class Tree:
-    """A binary tree of tests ``x[feature] <= threshold``, with its nodes in preorder.
+    """A binary tree of tests ``x[feature] <= threshold`` or ``x[feature] in set``.
 
-    Leaves are numbered from 0, left to right.
+    Nodes are in preorder, and leaves are numbered from 0, left to right.
 
     Parameters
     ----------
@@ -33,6 +43,11 @@ class Tree:
         Class probabilities. A leaf predicts its most probable class, given in `label`.
     has_nan : array of shape (n_features,)
         Which columns had missing values in training.
+    categories : list of length n_features, optional
+        None for a column of numbers; else its categories, whose positions stand for them in
+        `apply`. Any other value counts as missing.
+    members : array of shape (n_nodes, most categories of a column), optional
+        Which categories go left.
 
     Examples
     --------
@@ -44,7 +59,15 @@ class Tree:
     """
 
     def __init__(
-        self, feature: Any, threshold: Any, nan_left: Any, counts: Any, proba: Any, has_nan: Any
+        self,
+        feature: Any,
+        threshold: Any,
+        nan_left: Any,
+        counts: Any,
+        proba: Any,
+        has_nan: Any,
+        categories: Any = None,
+        members: Any = None,
     ) -> None:
         self.feature = np.array(feature, dtype=np.int64)
         self.threshold = np.array(threshold, dtype=np.float64)
@@ -53,12 +76,16 @@ class Tree:
         self.proba = np.array(proba, dtype=np.float64)
         self.has_nan = np.array(has_nan, dtype=bool)
         self.n_features = len(self.has_nan)
+        self.categories: list[list[Any] | None] = categories or [None] * self.n_features
+        self.members = np.array(self.feature[:, None][:, :0] if members is None else members, bool)
         self.leaf_nodes = np.flatnonzero(self.feature < 0)
         self.n_leaves = len(self.leaf_nodes)
         self._check()
         self.right, self.parent = link(self.feature)
         self.label = self.proba.argmax(axis=1)
-        self._nodes = pack(self.feature, self.threshold, self.nan_left, self.right)
+        self._nodes = pack(
+            self.feature, self.threshold, self.nan_left, self.right, self.categories, self.members
+        )
 
     def _check(self) -> None:
         """Refuse arrays that would send the compiled code out of bounds."""
@@ -69,6 +96,9 @@ class Tree:
             and (open_slots[:-1] > 0).all()
             and self.feature.max() < self.n_features
             and self.has_nan.ndim == 1
+            and len(self.categories) == self.n_features
+            and self.members.shape == (n_nodes, most_categories(self.categories))
+            and self.members.shape[1] <= MAX_CATEGORIES
             and self.proba.ndim == 2
             and self.counts.shape == self.proba.shape
             and len(self.proba) == self.n_leaves
@@ -128,12 +158,17 @@ class Tree:
     def to_state(self) -> dict[str, Any]:
         """Return the tree as a dictionary of arrays."""
         names = ("feature", "threshold", "nan_left", "counts", "proba", "has_nan")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in (*names, "categories", "members")}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """Rebuild a tree from the result of `to_state`."""
         return cls(**state)
+
+
+def most_categories(categories: list[list[Any] | None]) -> int:
+    """Return the most categories that a column has."""
+    return max((len(levels) for levels in categories if levels), default=0)
 
 
 def link(feature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -159,13 +194,33 @@ def sum_upwards(of_leaves: np.ndarray, feature: np.ndarray, parent: np.ndarray) 
 
 
 def pack(
-    feature: np.ndarray, threshold: np.ndarray, nan_left: np.ndarray, right: np.ndarray
+    feature: np.ndarray,
+    threshold: np.ndarray,
+    nan_left: np.ndarray,
+    right: np.ndarray,
+    categories: list[list[Any] | None],
+    members: np.ndarray,
 ) -> np.ndarray:
     """Return one `NODE` record for each node."""
     nodes = np.zeros(len(feature), NODE)
     nodes["feature"], nodes["threshold"], nodes["nan_left"] = feature, threshold, nan_left
     nodes["right"], nodes["leaf"] = right, np.cumsum(feature < 0) - 1
+    nodes["by_set"] = [
+        column >= 0 and categories[column] is not None for column in feature.tolist()
+    ]
+    bits = np.packbits(members, axis=1, bitorder="little")
+    nodes["members"][:, : bits.shape[1]] = bits
     return nodes
+
+
+@kernel
+def goes_left(node: Any, value: float) -> bool:
+    """Return whether a `NODE` sends a value to the left."""
+    if not node["by_set"]:
+        return value <= node["threshold"] or (node["nan_left"] and value != value)
+    if 0 <= value < MAX_CATEGORIES:
+        return (node["members"][int(value) // 8] >> (int(value) % 8)) & 1 == 1
+    return node["nan_left"]
 
 
 @kernel
@@ -173,8 +228,7 @@ def descend(nodes: np.ndarray, at: int | np.int64, X: np.ndarray, row: int) -> i
     """Return the leaf that one row reaches from node `at`."""
     while nodes[at]["feature"] >= 0:
         node = nodes[at]
-        value = X[row, node["feature"]]
-        left = value <= node["threshold"] or (node["nan_left"] and value != value)
+        left = goes_left(node, np.float64(X[row, node["feature"]]))
         at = at + 1 if left else node["right"]
     return nodes[at]["leaf"]
 

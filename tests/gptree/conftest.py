@@ -18,10 +18,14 @@ def noisy():
     return X, y
 
 
-@pytest.fixture(scope="session")
-def problem(noisy):
+@pytest.fixture(scope="session", params=["numbers", "categories"])
+def problem(noisy, request):
     X, y = noisy
-    sample, _ = encode(X, y, np.random.default_rng(1).uniform(0.5, 2, len(y)), 4, 255)
+    categories = [None] * 6
+    if request.param == "categories":
+        X, categories[1] = X.copy(), list(range(40))
+        X[:, 1] = (7 * np.floor(5 * X[:, 1])) % 40
+    sample, *_ = encode(X, y, np.random.default_rng(1).uniform(0.5, 2, len(y)), 4, 255, categories)
     return Problem(sample, max_leaves=9, max_depth=4, brier_weight=0.3, leaf_cost=0.5)
 
 

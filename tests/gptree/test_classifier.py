@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from tefd_bayes import GPTreeClassifier, InputError
+from tefd_bayes import GPTreeClassifier, InputError, load
 from tefd_bayes.gptree import Tree
 
 
@@ -109,14 +110,15 @@ def test_weights_decide_an_overlap():
 def test_row_order_and_the_scale_of_weights_do_not_matter(noisy):
     X, y = noisy
     expected = quick().fit(X, y).predict_proba(X)
-    other = quick().fit(X[::-1], y[::-1], np.full(len(y), 2.0**-20))
-    np.testing.assert_allclose(other.predict_proba(X), expected)
+    for weight in (2.0**-20, 1000):
+        other = quick().fit(X[::-1], y[::-1], np.full(len(y), weight))
+        np.testing.assert_allclose(other.predict_proba(X), expected)
 
 
 def test_printed_rules_are_the_model(noisy):
     X, y = noisy
     table = pd.DataFrame(X[:, 2:], columns=list("abcd"))
-    model = quick(max_leaves=20).fit(table, y)
+    model = quick(max_leaves=20, leaf_penalty=0).fit(table, y)
     fresh = pd.DataFrame(np.random.default_rng(1).normal(size=(3000, 4)), columns=list("abcd"))
     lines, leaves = model.rules().splitlines(), model.apply(fresh)
     assert len(lines) == model.n_leaves_ > 8
@@ -209,6 +211,7 @@ def test_a_fitted_tree_needs_no_heavy_library():
         {"refine": "no"},
         {"init": []},
         {"init": "cart"},
+        {"fitness": "f1"},
     ],
 )
 def test_a_bad_setting_is_named(pump, setting):
@@ -244,3 +247,11 @@ def test_a_refused_fit_leaves_the_old_model_whole(pump):
 def test_the_front_needs_a_fit():
     with pytest.raises(NotFittedError):
         _ = quick().front_
+
+
+def test_a_format_1_file_answers_as_it_did_and_evolves_further():
+    folder = Path(__file__).parent / "format1"
+    model, answers = load(folder / "tree.tefd"), pd.read_csv(folder / "answers.csv")
+    rows = answers[["flow", "heat"]]
+    np.testing.assert_allclose(model.predict_proba(rows), answers[model.classes_])
+    assert model.set_params(warm_start=True).fit(rows, model.predict(rows)).n_leaves_ >= 3

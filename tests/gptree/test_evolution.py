@@ -121,14 +121,15 @@ def test_random_exchange_differs_from_best(noisy):
 
 
 def test_evolution_improves_on_its_seeds(noisy):
-    best = best_by_generation(quick(max_leaves=16, n_generations=20).fit(*noisy))
+    best = best_by_generation(quick(max_leaves=16, leaf_penalty=0, n_generations=20).fit(*noisy))
     assert best[:, -1].max() > best[:, 0].max() + 0.005
 
 
 @pytest.mark.parametrize("make", [quick, small_paper])
 def test_one_seed_gives_one_tree(noisy, make, always_parallel):
     def fit(n_jobs=1, seed=0):
-        return make(n_jobs=n_jobs, exchange_rate=0.4, random_state=seed).fit(*noisy).rules()
+        model = make(n_jobs=n_jobs, exchange_rate=0.4, random_state=seed).fit(*noisy)
+        return model.rules(), model.logbook_
 
     expected = fit()
     with ThreadPoolExecutor(3) as pool:

@@ -10,7 +10,8 @@ from tefd_bayes.gptree import genome as g
 from tefd_bayes.gptree.binning import N_COARSE, encode
 from tefd_bayes.gptree.decoding import round_between
 from tefd_bayes.gptree.operators import BlindOperators
-from tefd_bayes.gptree.splits import best_cut, refit, rewards_from, sprout
+from tefd_bayes.gptree.pruning import prune, rewards_from
+from tefd_bayes.gptree.splits import best_cut, refit, sprout
 
 
 @pytest.fixture
@@ -32,6 +33,8 @@ def visited(genome, codes):
     nodes = [0]
     while (node := genome[nodes[-1]])[g.FEATURE] >= 0:
         goes_left = node[g.LOW] <= codes[node[g.FEATURE]] <= node[g.CUT]
+        if node[g.LOW] == g.BY_SET:
+            goes_left = g.members_of(node[None])[0, codes[node[g.FEATURE]]]
         nodes.append(nodes[-1] + 1 + (0 if goes_left else genome[nodes[-1] + 1, g.SIZE]))
     return nodes
 
@@ -44,7 +47,12 @@ def leaf_merit(counts, problem):
 
 def merit(genome, problem):
     counts = g.tally(genome, problem.sample, problem.rows)
-    return sum(leaf_merit(row, problem) for row in counts[genome[:, g.FEATURE] < 0])
+    leaves = sum(leaf_merit(row, problem) for row in counts[genome[:, g.FEATURE] < 0])
+    return leaves - sum(surcharge(node, problem) for node in genome)
+
+
+def surcharge(node, problem):
+    return problem.leaf_cost * (40**0.5 / 2 - 1) * (node[g.LOW] == g.BY_SET)
 
 
 def test_routing_matches_a_walk_for_each_row(trees, problem):
@@ -99,12 +107,16 @@ def test_prune_finds_the_best_of_all_prunings(trees, problem, max_leaves, max_de
                 return prunings(tree, counts, sides[0], depth)
             if depth < max_depth:
                 pairs = product(*(prunings(tree, counts, side, depth + 1) for side in sides))
-                found += [(a[0] + b[0], a[1] + b[1]) for a, b in pairs]
+                found += [
+                    (a[0] + b[0], a[1] + b[1] - surcharge(tree[node], problem)) for a, b in pairs
+                ]
         return found
 
     for tree in trees:
         counts = g.tally(tree, problem.sample, problem.rows)
-        pruned, value, _ = g.prune(tree, counts, max_leaves, max_depth, 0.3, 0.5)
+        pruned, value, _ = prune(
+            tree, counts, max_leaves, max_depth, 0.3, 0.5, problem.gains, problem.sample.n_codes
+        )
         best = max(value for n, value in prunings(tree, counts, 0, 0) if n <= max_leaves)
         assert value == pytest.approx(best) == merit(pruned, problem)
         assert replace(problem, max_leaves=max_leaves, max_depth=max_depth).allows(pruned)
@@ -127,8 +139,10 @@ def test_best_cut_beats_every_other_test():
 def test_refit_never_lowers_the_merit_and_mostly_raises_it(trees, problem):
     gains = []
     for tree in trees:
-        rewards = rewards_from(g.tally(tree, problem.sample, problem.rows), problem.brier_weight)
-        refitted = refit(tree, problem.sample, problem.rows, rewards, 0.5)
+        rewards = rewards_from(
+            g.tally(tree, problem.sample, problem.rows), problem.brier_weight, problem.gains
+        )
+        refitted = refit(tree, problem.sample, problem.rows, rewards, problem.leaf_cost, 0.5)
         nested(refitted)
         gains.append(merit(refitted, problem) - merit(tree, problem))
     assert min(gains) > -1e-9
@@ -140,7 +154,7 @@ def test_sprout_finds_the_purest_split_of_a_small_table(gini, power):
     rng = np.random.default_rng(0)
     for _ in range(10):
         X, y = rng.integers(12, size=(60, 5)).astype(float), rng.integers(3, size=60)
-        sample, _ = encode(X, y, np.ones(60), 3, 255)
+        sample, *_ = encode(X, y, np.ones(60), 3, 255)
 
         def purity(stump, sample=sample):
             counts = g.tally(stump, sample, sample.all_rows)[1:]
@@ -155,7 +169,7 @@ def test_sprout_finds_the_purest_split_of_a_small_table(gini, power):
 def test_codes_keep_the_order_of_values(max_bins):
     X = np.random.default_rng(0).normal(size=(900, 2))
     X[::7, 0], X[:600, 1] = np.nan, 0
-    sample, tops = encode(X, np.arange(900), np.ones(900), 900, max_bins)
+    sample, tops, _ = encode(X, np.arange(900), np.ones(900), 900, max_bins)
     for column, top in enumerate(tops):
         expected = np.where(np.isnan(X[:, column]), 0, np.searchsorted(top, X[:, column]))
         np.testing.assert_array_equal(sample.codes[column], expected)
