@@ -1,8 +1,30 @@
 """From class scores to probabilities and answers."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 FEATURES_PER_DEGREE = 12
+
+
+class Assessment(NamedTuple):
+    """What the rules say of each row taken alone.
+
+    Attributes
+    ----------
+    best : ndarray of int
+        The most probable class, as a position in ``classes_``.
+    probabilities : ndarray of shape (rows, classes)
+    novelty : ndarray of float
+        As `EvolvingFuzzyClassifier.novelty`.
+    rule : ndarray of int
+        That class's most active rule, as a position in ``rules()``.
+    """
+
+    best: np.ndarray
+    probabilities: np.ndarray
+    novelty: np.ndarray
+    rule: np.ndarray
 
 
 def probabilities(scores: np.ndarray, one_vs_rest: bool, n_features: int) -> np.ndarray:

@@ -34,12 +34,12 @@ CONFUSED_SHARE = 0.05
 
 
 @inlined
-def update_premise(base: Arrays, group: int, slot: int, row: np.ndarray) -> None:
+def update_premise(base: Arrays, group: int, slot: int, row: np.ndarray, weight: float) -> None:
     """Let the winning rule take a row; now and then, see whether it should split or merge."""
     rule, d = base.rules[slot], len(row)
     memory = base.settings[0].memory / base.groups[group].independence
-    absorb(base, slot, WHOLE, row, memory)
-    absorb(base, slot, _nearer_half(base, slot, row), row, math.inf)
+    absorb(base, slot, WHOLE, row, weight, memory)
+    absorb(base, slot, _nearer_half(base, slot, row), row, weight, math.inf)
     rule.unfactored += 1
     if rule.unfactored >= min(base.counts[slot, WHOLE] / 8, 128 + d):
         refresh(base, group, slot)

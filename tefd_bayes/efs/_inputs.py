@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from tefd_bayes._shared.checks import as_floats
 from tefd_bayes._shared.errors import InputError
 
 MAX_CLASSES = 1000
@@ -24,7 +25,7 @@ def kernel_rows(rows: np.ndarray) -> np.ndarray:
 
 
 def checked_rows(rows: np.ndarray) -> np.ndarray:
-    if max(rows.max(), -rows.min()) > LARGEST:
+    if max(np.fmax.reduce(rows, None), -np.fmin.reduce(rows, None)) > LARGEST:
         raise InputError(f"Values beyond ±{LARGEST:g} cannot be used.")
     return kernel_rows(rows)
 
@@ -39,17 +40,36 @@ def single_row(row: Any, keys: list[Any] | None, n_features: int) -> np.ndarray:
         if keys is None:  # after unnamed columns, the keys 0, 1, ... are positions
             given = list(row.keys())
             keys = sorted(given) if set(given) == set(range(n_features)) else given
-        try:
-            row = [row[key] for key in keys]
-        except KeyError as error:
-            raise InputError(f"The row lacks the feature {error}.") from None
+        if len(row) and not any(key in row for key in keys):
+            raise InputError(f"The row has none of the features, such as {keys[0]!r}.")
+        row = [row.get(key) for key in keys]
+    return row_of(row, n_features)
+
+
+def row_of(values: Any, n_features: int) -> np.ndarray:
+    """Return numbers as a (1, n_features) array; None, NA and NaN are missing."""
     try:
-        usable = len(row) == n_features and math.hypot(*row) <= LARGEST
+        if len(values) == n_features and math.hypot(*values) <= LARGEST:
+            return np.array([values], dtype=np.float64)
     except (TypeError, OverflowError):
-        usable = False
-    if not usable:
-        raise InputError(f"Expected a row of {n_features} finite numbers, not {row!r:.200}.")
-    return np.array([row], dtype=np.float64)
+        pass
+    try:
+        present = [value for value in values if not pd.isna(value)]
+        if len(values) == n_features and math.hypot(*present) <= LARGEST:
+            return as_floats(values, "the row")[None]
+    except (TypeError, OverflowError, ValueError):
+        pass
+    raise InputError(f"Expected a row of {n_features} finite numbers or gaps, not {values!r:.200}.")
+
+
+def checked_weights(weights: Any, n_rows: int) -> np.ndarray:
+    """Return a weight for each row."""
+    weights = np.ones(n_rows) if weights is None else as_floats(weights, "sample_weight")
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}, not {(n_rows,)}.")
+    if not ((weights == 0) | (weights >= 1 / LARGEST) & (weights <= LARGEST)).all():
+        raise InputError(f"A weight must be zero, or from {1 / LARGEST:g} to {LARGEST:g}.")
+    return weights
 
 
 def sorted_classes(labels: Iterable[Any]) -> np.ndarray:

@@ -31,9 +31,10 @@ BACKGROUND = 0  # a group
 (SCRATCH,) = _numbers(1)  # a slot that holds no rule
 WHOLE, LEFT, RIGHT = _numbers(3)  # a rule's moments, and those of the halves it might split into
 
-EVENTS = ("born", "split", "merged", "pruned")
-BORN, SPLIT, MERGED, PRUNED = _numbers(4)
+EVENTS = ("born", "split", "merged", "pruned", "outdated")
+BORN, SPLIT, MERGED, PRUNED, OUTDATED = _numbers(5)
 HISTORY_LENGTH = 2048
+BY_FREQUENCY, EQUAL, BY_ORDER = range(3)  # priors, for balanced=False, True and "auto"
 
 
 def _record(whole: str, real: str = "") -> np.dtype:
@@ -42,14 +43,17 @@ def _record(whole: str, real: str = "") -> np.dtype:
 
 
 SETTINGS = _record(
-    "paper one_vs_rest balanced max_rules min_support prune_interval",
+    "paper gaussian one_vs_rest balanced detect_drift max_rules min_support prune_interval",
     "vigilance memory learning_rate initial_spread min_accuracy max_age merge_distance "
     "merge_consequent undersampling",
 )
-TOTALS = _record("rows groups rules next_id events live_features")
+TOTALS = _record(
+    "rows groups rules next_id events live_features last_group streak mixed_rows watched",
+    "mixing error_rate error_sum lead",
+)
 GROUP = _record(
-    "size clock positives negatives described",  # the clock counts rows learned
-    "credit independence weight surprise",
+    "size clock positives negatives described twin",  # the clock counts rows learned
+    "credit independence weight surprise row_weight frequency blame",
 )
 RULE = _record(
     "id support last_used unfactored failed_trials",  # id 0 marks a free slot
@@ -65,8 +69,10 @@ class Arrays(NamedTuple):
     totals: np.ndarray  # (1,) of TOTALS
     history: np.ndarray  # (HISTORY_LENGTH,) of EVENT, a ring
     typical: np.ndarray  # (d,) variance within a rule, which covariances shrink towards
+    latest: np.ndarray  # (d,) each feature's last value; NaN until it has had one
     work: np.ndarray  # (3, d + 1)
-    firing: np.ndarray  # (2, max_rules): the last group's response to the last row
+    gaps: np.ndarray  # (d + 2, d): working space for a row with missing values
+    firing: np.ndarray  # (3, max_rules): the last group's response to the last row
     groups: np.ndarray  # (groups,) of GROUP
     members: np.ndarray  # (groups, max_rules) slots, oldest rule first
     profiles: np.ndarray  # (groups, PROFILE_LENGTH, d), indexed by the names below
@@ -82,5 +88,5 @@ class Arrays(NamedTuple):
 # row, half the mean squared step from row to row, and the square of half the smallest step.
 PROFILE_LENGTH = 6
 MEAN, VARIANCE, WITHIN, PREVIOUS, STEP, GRAIN = range(PROFILE_LENGTH)
-DISTANCE, ACTIVATION = range(2)  # squared, and logarithmic
+DISTANCE, ACTIVATION, OUTPUT = range(3)  # squared; logarithmic; the consequent's
 COEFFICIENTS, ORIGIN = -2, -1

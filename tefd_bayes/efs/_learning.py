@@ -5,7 +5,15 @@ import math
 import numpy as np
 
 from tefd_bayes.efs._evolution import STRAY_SUPPORT, make_room, update_premise
-from tefd_bayes.efs._inference import consequent, fire, strongest_rule
+from tefd_bayes.efs._inference import (
+    DOUBT,
+    FILLED,
+    consequent,
+    fill_gaps,
+    fire,
+    has_gap,
+    strongest_rule,
+)
 from tefd_bayes.efs._layout import (
     ACTIVATION,
     BACKGROUND,
@@ -22,7 +30,6 @@ from tefd_bayes.efs._layout import (
     VARIANCE,
     WHOLE,
     Arrays,
-    entry_kernel,
     hot_kernel,
     inlined,
     inner_kernel,
@@ -37,33 +44,48 @@ NEGLIGIBLE = 1e-12  # where a decaying number stops, short of the slow subnormal
 SLOPES_FROM_SUPPORT = 8  # a linear consequent stays constant until its rule has a scale
 
 
-@entry_kernel
-def learn_rows(base: Arrays, rows: np.ndarray, groups: np.ndarray) -> int:
-    """Learn rows in order; return how many, which is fewer than all if room runs short.
+@hot_kernel
+def has_room(base: Arrays, own: int) -> bool:
+    """Return whether a row of this group can be learned without larger arrays."""
+    totals = base.totals[0]
+    births = totals.groups + 1 if base.settings[0].one_vs_rest else 1
+    if own == totals.groups:
+        births += base.groups[BACKGROUND].size
+    return totals.rules + births < len(base.rules) and own < len(base.groups)
 
-    Groups are numbered from 1 in order of first appearance.
-    """
+
+@inner_kernel
+def learn_row(base: Arrays, row: np.ndarray, own: int, weight: float) -> None:
+    """Learn one row. Groups are numbered from 1 in order of first appearance."""
     settings, totals = base.settings[0], base.totals[0]
-    for index in range(len(rows)):
-        row, own = rows[index], groups[index]
-        births = totals.groups + 1 if settings.one_vs_rest else 1
-        if own == totals.groups:
-            births += base.groups[BACKGROUND].size
-        if totals.rules + births >= len(base.rules) or own >= len(base.groups):
-            return index
-        if own == totals.groups:
-            _open_group(base, own)
-        first, last = (0, totals.groups) if settings.one_vs_rest else (own, own + 1)
-        for group in range(first, last):
-            if group == own:
-                base.groups[own].positives += 1
-            elif _is_thinned_out(base, group):
-                continue
-            familiar = _learn_row(base, group, row, 1.0 if group == own else 0.0)
-            if group == own and (familiar or settings.paper):
-                _describe_class(base, own, row)
-        totals.rows += 1
-    return len(rows)
+    _note_values(base, row)
+    if own == totals.groups:
+        _open_group(base, own)
+    first, last = (0, totals.groups) if settings.one_vs_rest else (own, own + 1)
+    for group in range(first, last):
+        if group == own:
+            base.groups[own].positives += 1
+        elif _is_thinned_out(base, group):
+            continue
+        familiar = _teach_group(base, group, row, 1.0 if group == own else 0.0, weight)
+        if group == own and (familiar or settings.paper):
+            _describe_class(base, own, base.gaps[FILLED])
+    totals.rows += 1
+
+
+@hot_kernel
+def _note_values(base: Arrays, row: np.ndarray) -> None:
+    """Keep each feature's last value. Its first is taken to have held until now."""
+    for j in range(len(row)):
+        if math.isnan(row[j]):
+            continue
+        if math.isnan(base.latest[j]):
+            for slot in range(len(base.means)):
+                for part in range(base.means.shape[1]):
+                    base.means[slot, part, j] = row[j] if base.rules[slot].id else 0.0
+            for group in range(base.totals[0].groups):
+                base.profiles[group, MEAN, j] = base.profiles[group, PREVIOUS, j] = row[j]
+        base.latest[j] = row[j]
 
 
 @inner_kernel
@@ -103,18 +125,47 @@ def _describe_class(base: Arrays, group: int, row: np.ndarray) -> None:
         profile[VARIANCE, j] = (1.0 - rate) * (profile[VARIANCE, j] + rate * offset * offset)
 
 
+@hot_kernel
+def _relative_weight(base: Arrays, group: int, weight: float) -> float:
+    """Return a row's weight over its group's mean, which stays the unit of the group's counts."""
+    state = base.groups[group]
+    if weight != state.row_weight:
+        mean = state.row_weight + (weight - state.row_weight) / (state.weight + 1.0)
+        for slot in base.members[group, : state.size]:
+            base.rules[slot].weight *= state.row_weight / mean
+            for part in range(base.counts.shape[1]):
+                base.counts[slot, part] *= state.row_weight / mean
+        state.row_weight = mean
+    return weight / state.row_weight
+
+
+@hot_kernel
+def _complete(base: Arrays, slot: int, row: np.ndarray) -> None:
+    """Write the row to ``gaps[FILLED]``; a rule's guess, or else the last value, fills a gap."""
+    filled = base.gaps[FILLED]
+    if slot != SCRATCH and has_gap(row):
+        fill_gaps(base, slot, row, base.gaps)
+        return
+    for j in range(len(row)):
+        filled[j] = 0.0 if math.isnan(base.latest[j]) else base.latest[j]
+        base.gaps[DOUBT, j] = 0.0
+
+
 @inlined
-def _learn_row(base: Arrays, group: int, row: np.ndarray, target: float) -> bool:
+def _teach_group(base: Arrays, group: int, given: np.ndarray, target: float, heft: float) -> bool:
     """Update the winning rule or add one; return False if the row was far from all rules."""
-    settings, state = base.settings[0], base.groups[group]
+    settings, state, row = base.settings[0], base.groups[group], base.gaps[FILLED]
     state.clock += 1
     if state.size == 0:
-        state.independence = state.weight = 1.0
+        _complete(base, SCRATCH, given)
+        state.independence, state.weight, state.row_weight = 1.0, 1.0, heft
         copy_into(base.profiles[group, PREVIOUS], row)
-        _give_birth(base, group, row, target)
+        _give_birth(base, group, row, target, 1.0)
         return True
 
-    best = fire(base, group, row, base.firing, base.work[0])
+    best = fire(base, group, given, base.firing, base.work[0], base.gaps)
+    _complete(base, base.members[group, best], given)
+    weight = _relative_weight(base, group, heft)
     nearest, horizon = math.inf, settings.memory / state.independence
     keep = 1.0 - 1.0 / horizon
     state.weight = keep * state.weight + 1.0
@@ -137,24 +188,24 @@ def _learn_row(base: Arrays, group: int, row: np.ndarray, target: float) -> bool
     if is_new:
         if state.size >= settings.max_rules:
             make_room(base, group)
-        _give_birth(base, group, row, target)
+        _give_birth(base, group, row, target, weight)
     else:
         _judge(base, group, best, row, target)
         winner = base.members[group, best]
         rule = base.rules[winner]
         rule.support += 1
-        rule.weight += 1.0
+        rule.weight += weight
         rule.last_used = state.clock
         if settings.one_vs_rest:
             total = 0.0  # of the activations, in units of the winner's
             for activation in base.firing[ACTIVATION, : state.size]:
                 total += math.exp(min(activation - base.firing[ACTIVATION, best], 0.0))
-            _fit_consequent(base, winner, row, target, 1.0 / total)
+            _fit_consequent(base, winner, row, target, weight / total)
         if settings.paper:
-            update_paper_premise(base, winner, row)
+            update_paper_premise(base, winner, row, weight)
         else:
             _note_step(base, group, row, 1.0 / min(state.clock - 1, horizon))
-            update_premise(base, group, winner, row)
+            update_premise(base, group, winner, row, weight)
     if state.clock % settings.prune_interval == 0:
         _prune(base, group)
         if settings.paper:
@@ -174,17 +225,19 @@ def _note_step(base: Arrays, group: int, row: np.ndarray, rate: float) -> None:
 
 
 @inner_kernel
-def _give_birth(base: Arrays, group: int, row: np.ndarray, target: float) -> None:
+def _give_birth(base: Arrays, group: int, row: np.ndarray, target: float, weight: float) -> None:
     slot = add_rule(base, group, SCRATCH, BORN)
     rule = base.rules[slot]
     rule.support = 1
-    rule.weight = rule.judged = rule.correct = 1.0
+    rule.judged = rule.correct = 1.0
     rule.last_used = base.groups[group].clock
-    base.counts[slot, WHOLE] = 1.0
+    base.counts[slot, WHOLE] = rule.weight = weight
     copy_into(base.means[slot, WHOLE], row)
     clear(base.covariances[slot])
     clear(base.metrics[slot])
-    base.consequents[slot, 0, 0] = 1.0  # the row itself is one observation of the intercept
+    base.consequents[slot, 0, 0] = (
+        1.0 / weight
+    )  # the row itself is one observation of the intercept
     base.consequents[slot, COEFFICIENTS, 0] = target
     if base.settings[0].paper:
         for j in range(len(row)):

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from tefd_bayes.efs._inference import DOUBT
 from tefd_bayes.efs._layout import (
     GRAIN,
     SCRATCH,
@@ -24,11 +25,13 @@ TINY = 1e-200
 
 
 @hot_kernel
-def absorb(base: Arrays, slot: int, part: int, row: np.ndarray, memory: float) -> None:
+def absorb(
+    base: Arrays, slot: int, part: int, row: np.ndarray, weight: float, memory: float
+) -> None:
     """Add a row to running moments, which turn exponential once they hold `memory` rows."""
-    count = min(base.counts[slot, part] + 1.0, memory)
+    count = min(base.counts[slot, part] + weight, max(memory, weight))
     base.counts[slot, part] = count
-    rate, offset, covariance = 1.0 / count, base.work[0], base.covariances[slot, part]
+    rate, offset, covariance = weight / count, base.work[0], base.covariances[slot, part]
     for i in range(len(row)):
         offset[i] = row[i] - base.means[slot, part, i]
         base.means[slot, part, i] += rate * offset[i]
@@ -37,6 +40,7 @@ def absorb(base: Arrays, slot: int, part: int, row: np.ndarray, memory: float) -
         step = keep * rate * offset[i]
         for j in range(i + 1):
             covariance[i, j] = keep * covariance[i, j] + step * offset[j]
+        covariance[i, i] += rate * base.gaps[DOUBT, i]  # a filled value hides its own variance
 
 
 @inner_kernel
@@ -58,7 +62,7 @@ def blend(base: Arrays, slot: int, part: int, other: int, other_part: int, share
 def shrinkage(base: Arrays, group: int, count: float) -> float:
     """Return the share of the typical variance in a covariance taken from `count` rows."""
     prior = 1.0 + PRIOR_ROWS_PER_FEATURE * base.totals[0].live_features
-    return prior / (prior + (count - 1.0) * base.groups[group].independence)
+    return prior / (prior + max(count - 1.0, 0.0) * base.groups[group].independence)
 
 
 @inner_kernel
@@ -134,7 +138,7 @@ def _measure_group(base: Arrays, group: int) -> None:
         for position in range(base.groups[group].size):
             slot = base.members[group, position]
             scatter += base.counts[slot, WHOLE] * base.covariances[slot, WHOLE, j, j]
-            freedom += base.counts[slot, WHOLE] - 1.0
+            freedom += max(base.counts[slot, WHOLE] - 1.0, 0.0)
         profile[WITHIN, j] = scatter / freedom if scatter > TINY and freedom > 0.0 else 0.0
         if profile[WITHIN, j] > 0.0:
             # An AR(1) series estimates a covariance as well as this share of independent rows.

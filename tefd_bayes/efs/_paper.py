@@ -9,15 +9,15 @@ EPSILON = 1e-10
 
 
 @hot_kernel
-def update_paper_premise(base: Arrays, slot: int, row: np.ndarray) -> None:
+def update_paper_premise(base: Arrays, slot: int, row: np.ndarray, weight: float) -> None:
     """Move the winner towards a row that its support already counts, and update its metric."""
     centre, metric, offset = base.means[slot, WHOLE], base.metrics[slot], base.work[0]
     length = EPSILON
     for i in range(len(row)):
-        centre[i] += base.settings[0].learning_rate * (row[i] - centre[i])
+        centre[i] += min(weight * base.settings[0].learning_rate, 1.0) * (row[i] - centre[i])
         offset[i] = row[i] - centre[i]
         length += offset[i] * offset[i]
-    rate = 1.0 / base.rules[slot].support
+    rate = weight / (base.rules[slot].support - 1 + weight)
     for i in range(len(row)):
         step = rate * offset[i] / length
         for j in range(i + 1):

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from tefd_bayes._shared.checks import check_choice, check_count, check_number
-from tefd_bayes._shared.errors import InputError
-from tefd_bayes.efs._layout import SETTINGS
-from tefd_bayes.efs._rulebase import MAX_FEATURES, MAX_RULES, RuleBase
+from tefd_bayes.efs._layout import BY_ORDER, SETTINGS
+from tefd_bayes.efs._rulebase import MAX_RULES, RuleBase
 
 # Table 2, with the accuracy of Algorithm 1 and the ratio of section 2.4.
 PAPER_PARAMETERS: dict[str, Any] = {
@@ -26,13 +25,16 @@ PAPER_PARAMETERS: dict[str, Any] = {
     "merge_consequent": 0.1,
     "min_accuracy": 0.5,
     "undersampling": 2.0,
+    "detect_drift": False,
 }
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "premise": ("shrunk", "paper"),
     "consequent": ("constant", "linear"),
     "one_vs_rest": (False, True),
-    "balanced": (False, True),
+    "membership": ("auto", "gbellmf", "gaussmf"),
+    "balanced": ("auto", False, True),
+    "detect_drift": (False, True),
 }
 _COUNTS = {
     "max_rules": (1, MAX_RULES),
@@ -66,14 +68,13 @@ def check_parameters(parameters: Mapping[str, Any]) -> None:
 
 def new_rule_base(parameters: Mapping[str, Any], n_features: int) -> RuleBase:
     check_parameters(parameters)
-    if not 1 <= n_features <= MAX_FEATURES:
-        raise InputError(
-            f"Rules take 1 to {MAX_FEATURES:,} features, not {n_features:,}: each keeps a full "
-            "covariance. LarsSelector can choose some."
-        )
     linear = parameters["consequent"] == "linear"
     settings = {name: math.inf if value is None else value for name, value in parameters.items()}
     settings["paper"] = parameters["premise"] == "paper"
+    membership = parameters["membership"]
+    settings["gaussian"] = settings["paper"] if membership == "auto" else membership == "gaussmf"
+    if parameters["balanced"] == "auto":
+        settings["balanced"] = BY_ORDER
     settings["one_vs_rest"] |= linear  # slopes need rows of the other classes
     if parameters["vigilance"] is None:
         settings["vigilance"] = 2 * math.sqrt(n_features) + 2.5

@@ -18,17 +18,25 @@ def clear(target: np.ndarray) -> None:
 
 
 @inner_kernel
+def copy_rule(base: Arrays, slot: int, source: Arrays, model: int) -> None:
+    """Copy all but the id of a rule, perhaps of another rule base, into a slot."""
+    number = base.rules[slot].id
+    base.rules[slot] = source.rules[model]
+    base.rules[slot].id = number
+    copy_into(base.counts[slot], source.counts[model])
+    copy_into(base.means[slot], source.means[model])
+    copy_into(base.covariances[slot], source.covariances[model])
+    copy_into(base.metrics[slot], source.metrics[model])
+    copy_into(base.consequents[slot], source.consequents[model])
+
+
+@inner_kernel
 def add_rule(base: Arrays, group: int, model: int, kind: int) -> int:
     """Give the group a new rule that is a copy of the slot `model`, and return its slot."""
     totals, slot = base.totals[0], SCRATCH + 1
     while base.rules[slot].id != 0:
         slot += 1
-    base.rules[slot] = base.rules[model]
-    copy_into(base.counts[slot], base.counts[model])
-    copy_into(base.means[slot], base.means[model])
-    copy_into(base.covariances[slot], base.covariances[model])
-    copy_into(base.metrics[slot], base.metrics[model])
-    copy_into(base.consequents[slot], base.consequents[model])
+    copy_rule(base, slot, base, model)
     totals.rules += 1
     totals.next_id += 1
     base.rules[slot].id = totals.next_id

@@ -1,61 +1,53 @@
 """The evolving fuzzy classifier, for scikit-learn and for streams."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+import tefd_bayes.efs._decisions as _decisions
+import tefd_bayes.efs._inputs as _inputs
 from tefd_bayes._shared.archive import State, read_archive, write_archive
 from tefd_bayes._shared.checks import check_labelled, plain_table
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
 from tefd_bayes._shared.names import UNKNOWN
-from tefd_bayes.efs import _decisions, _inputs
+from tefd_bayes.efs._decisions import Assessment
 from tefd_bayes.efs._inputs import Row
+from tefd_bayes.efs._learner import Learner
+from tefd_bayes.efs._river import RiverMixin
 from tefd_bayes.efs._rulebase import RuleBase
 from tefd_bayes.efs._settings import PAPER_PARAMETERS, check_parameters, new_rule_base
 from tefd_bayes.efs.rules import RuleSet, describe_history, describe_rules
+from tefd_bayes.efs.system import FuzzySystem, export_system
 
 ARCHIVE_KIND = "EvolvingFuzzyClassifier"
+_UNIT_WEIGHT = np.ones(1)
+_TABLE_FORMAT: dict[str, Any] = {"dtype": float, "ensure_all_finite": "allow-nan"}
 
 
-class Assessment(NamedTuple):
-    """What the rules say of each row taken alone.
-
-    Attributes
-    ----------
-    best : ndarray of int
-        The most probable class, as a position in ``classes_``.
-    probabilities : ndarray of shape (rows, classes)
-    novelty : ndarray of float
-        As `EvolvingFuzzyClassifier.novelty`.
-    rule : ndarray of int
-        That class's most active rule, as a position in ``rules()``.
-    """
-
-    best: np.ndarray
-    probabilities: np.ndarray
-    novelty: np.ndarray
-    rule: np.ndarray
-
-
-class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
+class EvolvingFuzzyClassifier(ClassifierMixin, RiverMixin, BaseEstimator):
     """Takagi-Sugeno rules that are born, split, merged and pruned as rows arrive.
 
-    It learns in one pass, and takes new classes at any time. By default it needs no scaled
-    input, and only a class's own rows move or remove its rules. `paper` gives the system of "A
-    Wavelet-Based Evolving Fuzzy Framework for Fault Diagnosis in the Tennessee Eastman Process".
+    It learns in one pass, takes new classes at any time, and replaces rules that drift has
+    outdated. It needs no scaled input, and never forgets a class for being absent. `paper` gives
+    the system of "A Wavelet-Based Evolving Fuzzy Framework for Fault Diagnosis in the Tennessee
+    Eastman Process". Where River is installed, it is a River classifier too.
 
     Parameters
     ----------
     premise : {"shrunk", "paper"}
         How a rule follows its rows: by their mean and shrunk covariance, or by the paper's
         equations 10 and 11, which expect standardised input.
+    membership : {"auto", "gbellmf", "gaussmf"}
+        scikit-fuzzy's function of the distance from a rule: the generalised bell, which gives a
+        Student t, or the Gaussian. "auto" is the bell, but the Gaussian for the paper's premise.
     one_vs_rest : bool
         Whether a class's rules also learn the other classes' rows, as target 0.
     consequent : {"constant", "linear"}
@@ -67,8 +59,11 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
         The most rules for one class.
     memory : float
         Independent rows that a rule remembers. Only rows that it wins make it forget.
-    balanced : bool
+    detect_drift : bool
+        Where classes arrive mixed, whether young rules may replace those that they outdo.
+    balanced : bool or "auto"
         Whether classes are equally likely beforehand, or as likely as they have been frequent.
+        "auto" counts only recent rows that arrived mixed, not a class taught in a block.
     max_novelty : float or None
         `predict` says "unknown" where `novelty` is higher.
     threshold : float or None
@@ -112,12 +107,14 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
         self,
         *,
         premise: str = "shrunk",
+        membership: str = "auto",
         one_vs_rest: bool = False,
         consequent: str = "constant",
         vigilance: float | None = None,
         max_rules: int = 40,
         memory: float = 1000,
-        balanced: bool = True,
+        detect_drift: bool = True,
+        balanced: bool | str = "auto",
         max_novelty: float | None = None,
         threshold: float | None = None,
         persistence: int = 1,
@@ -133,11 +130,13 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
         initial_spread: float = 0.5,
     ) -> None:
         self.premise = premise
+        self.membership = membership
         self.one_vs_rest = one_vs_rest
         self.consequent = consequent
         self.vigilance = vigilance
         self.max_rules = max_rules
         self.memory = memory
+        self.detect_drift = detect_drift
         self.balanced = balanced
         self.max_novelty = max_novelty
         self.threshold = threshold
@@ -158,24 +157,43 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
         """Return a classifier with the paper's published settings, and any changes to them."""
         return cls(**PAPER_PARAMETERS | changes)
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Forget everything, then learn the rows in order."""
-        return self._learn_table(X, y, (), afresh=True)
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Forget everything, then learn the rows in order. NaN is a missing value."""
+        return self._learn_table(X, y, sample_weight, (), afresh=True)
 
-    def partial_fit(self, X: ArrayLike, y: ArrayLike, classes: ArrayLike | None = None) -> Self:
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Learn more rows; `classes` may list classes that are yet to come, but need not."""
         announced = () if classes is None else np.asarray(classes).tolist()
-        return self._learn_table(X, y, announced, afresh=not self.__sklearn_is_fitted__())
+        afresh = not self.__sklearn_is_fitted__()
+        return self._learn_table(X, y, sample_weight, announced, afresh=afresh)
 
-    def learn_one(self, x: Row, y: Any) -> None:
-        """Learn one row: a mapping from feature to value, or a sequence."""
+    def learn_one(self, x: Row, y: Any, w: float = 1.0) -> None:
+        """Learn one row with weight `w`: a mapping from feature to value, or a sequence.
+
+        A key may be missing. A new key is a new feature, unless learning began with a table.
+        """
+        weights = _UNIT_WEIGHT if w == 1 else _inputs.checked_weights([w], 1)
+        if not weights[0] or not (len(x) or self.__sklearn_is_fitted__()):
+            return
         if not self.__sklearn_is_fitted__():
-            self._start(len(x), _inputs.keys_of(x))
-        row = _inputs.single_row(x, self._keys, self.n_features_in_)
+            self._start(len(x), _inputs.keys_of(x), takes_new_keys=True)
+        elif self._known_keys and hasattr(x, "keys") and not self._known_keys.issuperset(x.keys()):
+            keys = list(dict.fromkeys([*(self._keys or ()), *x.keys()]))
+            _inputs.single_row(x, keys, len(keys))  # refuse bad input before changing anything
+            _inputs.sorted_classes([*self._groups, y])
+            self._learner.widen(len(keys))
+            self._set_features(len(keys), keys, takes_new_keys=True)
+        row = self._read_one(x)
         if y in self._groups:
-            self._base.learn(row, np.array([self._groups[y]], dtype=np.int64))
+            self._learner.learn(row, np.array([self._groups[y]], dtype=np.int64), weights)
         else:
-            self._learn(row, np.zeros(1, dtype=int), np.array([y]).tolist(), ())
+            self._learn(row, np.zeros(1, dtype=int), np.array([y]).tolist(), weights, ())
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return each row's class. With `persistence`, each call is a fresh run in time order."""
@@ -185,8 +203,7 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
         """Return the class of a stream's next row, or None if nothing has been learned."""
         if not self.__sklearn_is_fitted__():
             return None
-        row = _inputs.single_row(x, self._keys, self.n_features_in_)
-        return self._answer(row, self._streaks).item()
+        return self._answer(self._read_one(x), self._streaks).item()
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Return each row's probability of each class, given that it is of a known one."""
@@ -196,7 +213,7 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
         """Return one row's probability of each class; empty if nothing has been learned."""
         if not self.__sklearn_is_fitted__():
             return {}
-        found = self.assess(_inputs.single_row(x, self._keys, self.n_features_in_))
+        found = self.assess(self._read_one(x))
         return dict(zip(self.classes_.tolist(), found.probabilities[0].tolist(), strict=True))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -222,7 +239,7 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
         return self.assess(self._read(X)).novelty
 
     def assess(self, rows: np.ndarray) -> Assessment:
-        """Return class, probabilities, novelty and rule at once, for an array of finite numbers.
+        """Return class, probabilities, novelty and rule at once, for an array of numbers and NaN.
 
         Only the array's shape is checked, so this is the quickest way to ask.
         """
@@ -260,8 +277,13 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
         names, labels = list(map(str, feature_names)), list(self._groups)
         return describe_rules(self._base, labels, self._normal(), names, max_terms, reference)
 
+    def to_fuzzy_system(self) -> FuzzySystem:
+        """Return the rule base as plain arrays and scikit-fuzzy membership functions."""
+        check_is_fitted(self)
+        return export_system(self._base, list(self._groups))
+
     def history(self) -> pd.DataFrame:
-        """Return the latest 2,048 times that a rule was born, split off, merged or pruned.
+        """Return the last 2,048 times a rule was born, split off, merged, pruned or outdated.
 
         The columns are ``row`` (rows learned before), ``event``, ``label``, ``rule`` (its id),
         ``other`` (the rule that it came from or went into) and ``n_rules`` (of the class, after).
@@ -284,18 +306,21 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
             "classes": self.classes_.tolist(),
             "labels": list(self._groups),
             "streaks": self._streaks.copy(),
-            "rule_base": self._base.to_state(),
+            "takes_new_keys": bool(self._known_keys),
+            **self._learner.to_state(),
         }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         """Rebuild a classifier from `to_state`."""
-        model, base = cls(**state["parameters"]), RuleBase.from_state(state["rule_base"])
+        parameters = {"detect_drift": False} | state["parameters"]  # format 1 had no such setting
+        model, learner = cls(**parameters), Learner.from_state(state)
+        base = learner.base
         n_features, keys = len(base.arrays.typical), state["keys"]
         if keys is not None:  # JSON has no tuples, which name the columns of a MultiIndex
             keys = [tuple(key) if isinstance(key, list) else key for key in keys]
-        model._start(n_features, keys)
-        model._base = base
+        model._start(n_features, keys, state.get("takes_new_keys", False))
+        model._learner = learner
         model._set_classes(state["labels"], _inputs.sorted_classes(state["classes"]))
         if (
             len(model._groups) != base.n_classes
@@ -318,13 +343,26 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return bool(getattr(self, "_groups", None))
 
-    def _start(self, n_features: int, keys: list[Any] | None) -> None:
-        self._base = new_rule_base(self.get_params(), n_features)
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def _base(self) -> RuleBase:
+        return self._learner.base
+
+    def _start(self, n_features: int, keys: list[Any] | None, takes_new_keys: bool) -> None:
+        self._learner = Learner(new_rule_base(self.get_params(), n_features))
+        self._set_features(n_features, keys, takes_new_keys)
+        self._set_classes([], np.array([]))
+
+    def _set_features(self, n_features: int, keys: list[Any] | None, takes_new_keys: bool) -> None:
         self.n_features_in_, self._keys = n_features, keys
+        self._known_keys = set(keys or ()) if takes_new_keys else set()
         self.__dict__.pop("feature_names_in_", None)
         if keys is not None and all(isinstance(key, str) for key in keys):
             self.feature_names_in_ = np.array(keys, dtype=object)
-        self._set_classes([], np.array([]))
 
     def _set_classes(self, labels: list[Any], classes: np.ndarray) -> None:
         columns = classes.tolist()
@@ -334,36 +372,57 @@ class EvolvingFuzzyClassifier(ClassifierMixin, BaseEstimator):
         self._streaks: np.ndarray = np.array([streaks.get(label, 0) for label in columns], int)
         self.classes_: np.ndarray = classes
 
-    def _learn_table(self, X: Any, y: Any, announced: Sequence[Any], *, afresh: bool) -> Self:
+    def _learn_table(
+        self, X: Any, y: Any, sample_weight: Any, announced: Sequence[Any], *, afresh: bool
+    ) -> Self:
         check_parameters(self.get_params())
         check_labelled(y)
         X = plain_table(X)
         # A stand-in takes the new columns, so that refused input leaves the old model whole.
-        rows, y = validate_data(type(self)() if afresh else self, X, y, reset=afresh, dtype=float)
+        rows, y = validate_data(
+            type(self)() if afresh else self, X, y, reset=afresh, **_TABLE_FORMAT
+        )
+        weights = _inputs.checked_weights(sample_weight, len(rows))
+        if not weights.any():
+            raise InputError("Some weight must be above zero.")
+        if not (kept := weights > 0).all():
+            rows, y, weights = rows[kept], y[kept], weights[kept]
         codes, labels = pd.factorize(y)
         if not isinstance(labels[0], str):
             check_classification_targets(y)
         rows = _inputs.checked_rows(rows)
         if afresh:
             _inputs.sorted_classes([*labels, *announced])  # refuse them before forgetting anything
-            self._start(rows.shape[1], list(X.columns) if hasattr(X, "columns") else None)
-        self._learn(rows, codes, labels.tolist(), announced)
+            self._start(rows.shape[1], list(X.columns) if hasattr(X, "columns") else None, False)
+        self._learn(rows, codes, labels.tolist(), weights, announced)
         return self
 
     def _learn(
-        self, rows: np.ndarray, codes: np.ndarray, labels: list[Any], announced: Sequence[Any]
+        self,
+        rows: np.ndarray,
+        codes: np.ndarray,
+        labels: list[Any],
+        weights: np.ndarray,
+        announced: Sequence[Any],
     ) -> None:
         classes = _inputs.sorted_classes([*self.classes_.tolist(), *labels, *announced])
         known = [*self._groups, *(label for label in labels if label not in self._groups)]
         groups = np.array([known.index(label) + 1 for label in labels], dtype=np.int64)
         try:
-            self._base.learn(rows, groups[codes])
+            self._learner.learn(rows, groups[codes], weights)
         finally:  # an interrupted call keeps the rows that it has learned
             self._set_classes(known[: self._base.n_classes], classes)
 
     def _read(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        return _inputs.checked_rows(validate_data(self, plain_table(X), reset=False, dtype=float))
+        return _inputs.checked_rows(
+            validate_data(self, plain_table(X), reset=False, **_TABLE_FORMAT)
+        )
+
+    def _read_one(self, x: Row) -> np.ndarray:
+        if self._known_keys and hasattr(x, "get"):
+            return _inputs.row_of(list(map(x.get, self._keys or ())), self.n_features_in_)
+        return _inputs.single_row(x, self._keys, self.n_features_in_)
 
     def _score(self, rows: np.ndarray) -> np.ndarray:
         scores = np.empty((3, len(rows), len(self.classes_)))

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _WORD_COLOURS = ("#2166ac", "#80b8d8", "#a0a0a0", "#f09a74", "#b2182b")
-_MARKERS = {"born": "o", "split": "^", "merged": "s", "pruned": "x"}
+_MARKERS = {"born": "o", "split": "^", "merged": "s", "pruned": "x", "outdated": "v"}
 _LITERAL: dict[str, Any] = {"parse_math": False}  # a "$" in a user's name is a dollar sign
 MAX_RULES_PLOTTED = 100
 

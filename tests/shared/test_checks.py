@@ -35,6 +35,8 @@ def test_a_refused_setting_lists_what_is_allowed():
 def test_a_column_that_is_no_sensor_is_named(table, extra):
     table["extra"] = extra
     for model in (*LEARNERS, tb.WaveletFeatures()):
+        if isinstance(extra, str) and isinstance(model, tb.GPTreeClassifier):
+            continue  # to a tree, text is a category
         with pytest.raises(tb.InputError, match="column 'extra' must hold numbers"):
             model.fit(table, LABELS)
     with pytest.raises(tb.InputError, match="column 'extra' must hold numbers"):
@@ -55,8 +57,8 @@ def test_masked_values_are_gaps(table):
     np.testing.assert_array_equal(TREE.apply(masked), TREE.apply(gappy))
     wavelets = tb.WaveletFeatures()
     np.testing.assert_array_equal(wavelets.fit_transform(masked), wavelets.fit_transform(gappy))
-    with pytest.raises(ValueError, match="contains NaN"):
-        tb.EvolvingFuzzyClassifier().fit(masked, LABELS)
+    fuzzy = tb.EvolvingFuzzyClassifier().fit(masked, LABELS)
+    assert max(abs(rule.centre).max() for rule in fuzzy.rules()) < 100
 
 
 @pytest.mark.parametrize("gap", [None, np.nan, pd.NA])
