@@ -5,7 +5,7 @@
 pandas is told each file's dialect, status words and time format, and is timed both to the same
 table and bare (no options but the dialect, so times and status words stay text). No peer needs
 installing. `read_table` uses a thread for each core; one column holds it to one. The
-last is the first call in a new process, which also imports the reader and loads compiled code.
+last is the first call in a new process, which also imports the reader.
 """
 
 import subprocess

@@ -3,12 +3,26 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 PathLike = str | os.PathLike[str]
+Result = TypeVar("Result")
+
+_WAITS = (0.01, 0.03, 0.1, 0.3, 1, 2)  # seconds
+
+
+def when_free(action: Callable[[], Result]) -> Result:
+    """Act on a file, which on Windows a virus scanner or a backup may hold for a moment."""
+    for wait in _WAITS:
+        try:
+            return action()
+        except PermissionError:
+            time.sleep(wait)
+    return action()
 
 
 @contextmanager
@@ -23,7 +37,7 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        when_free(lambda: draft.replace(target))
     except OSError as error:
         if error.filename == str(draft):  # the user knows nothing of the draft
             error.filename, error.filename2 = str(path), None

@@ -3,16 +3,30 @@
 import sys
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.extending import is_jitted
 
 from tefd_bayes._shared.version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class _Cache(FunctionCache):
+    """numba's cache, in which a file that a power cut has damaged is only a miss."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (EOFError, UnpicklingError):
+            self.flush()
+            return None
 
 
 def kernel_with(**options: Any) -> Callable[[Function], Function]:
@@ -27,10 +41,10 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
         # The name goes into the cache's file names. numba itself would keep stale code after a
         # change to a kernel that this one calls from another file.
         function.__qualname__ += f"_{_stamp(function.__module__):08x}"
-        try:
-            return cast(Function, numba.njit(cache=True, **options)(function))
-        except RuntimeError:  # nowhere to write a cache, as in a read-only install
-            return cast(Function, numba.njit(**options)(function))
+        compiled = numba.njit(**options)(function)
+        with suppress(RuntimeError):  # nowhere to write a cache, as in a read-only install
+            compiled._cache = _Cache(function)
+        return cast(Function, compiled)
 
     return compile_lazily
 

@@ -3,8 +3,10 @@
 import atexit
 import gc
 import sys
+from glob import glob
 from importlib import import_module
 from io import TextIOWrapper
+from itertools import pairwise
 from typing import Any
 
 import click
@@ -15,6 +17,7 @@ from tefd_bayes.cli._reading import flags_only
 
 COMMANDS = ["demo", "check", "changes", "fit", "diagnose", "explain", "learn", "watch"]
 COMMANDS += ["evaluate", "reproduce"]
+_TEXT_OPTIONS = ("--ignore", "--inputs", "--keep", "--notify", "--rename", "--running", "--sensor")
 
 
 class _Failure(click.ClickException):
@@ -22,6 +25,11 @@ class _Failure(click.ClickException):
 
 
 class _Tefd(click.Group):
+    def main(self, args: Any = None, *more: Any, **settings: Any) -> Any:
+        if args is None and sys.platform == "win32":
+            args = _with_files_found(sys.argv)
+        return super().main(args, *more, **settings)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS
 
@@ -41,6 +49,14 @@ class _Tefd(click.Group):
             raise  # click ends quietly on it
         except (InputError, OSError) as error:
             raise _Failure(flags_only(str(error))) from error
+
+
+def _with_files_found(command: list[str]) -> list[str]:
+    """Expand *.csv, which Windows leaves to us. Click would expand a pattern of tags as well."""
+    found = []
+    for before, word in pairwise(command):
+        found += (before not in _TEXT_OPTIONS and sorted(glob(word))) or [word]  # noqa: PTH207
+    return found
 
 
 @click.group(cls=_Tefd, context_settings={"help_option_names": ["-h", "--help"]})

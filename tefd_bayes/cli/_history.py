@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from tefd_bayes.cli._reading import print_notes
-from tefd_bayes.io.table import CHUNK_CELLS, CHUNKED_MEMORY_BYTES, ParsedFile, parse_file
+from tefd_bayes.io.table import CHUNKED_MEMORY_BYTES, ParsedFile, parse_file
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,7 @@ class _Chunks:
     rows: slice
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
-        size = CHUNK_CELLS // len(self.loaded.parser.tags)
-        for start in range(self.rows.start, self.rows.stop, size):
-            yield self.loaded.table(slice(start, min(start + size, self.rows.stop)))
+        return self.loaded.chunks(self.rows)
 
 
 @contextmanager

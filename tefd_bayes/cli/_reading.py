@@ -30,7 +30,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "help": "A column per tag, a row per reading, or a row per tag.",
     },
     "time_column": {"metavar": "NAME", "help": "Column of timestamps, or none."},
-    "time_format": {"metavar": "FORMAT", "help": "A strptime format, unix, unix-ms or excel."},
+    "time_format": {
+        "metavar": "FORMAT",
+        "help": "A strptime format, excel, unix, unix-ms, -us or -ns.",
+    },
     "date_order": {"type": click.Choice(["dmy", "mdy", "ymd"]), "help": "How to read 04/03/26."},
     "timezone": {"metavar": "ZONE", "help": "The plant's time zone, such as Europe/Berlin."},
     "tag_column": {"metavar": "NAME", "help": "Long layout: column of tag names."},
@@ -42,7 +45,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "interval": {"metavar": "TIME", "help": "Align tags on a grid of this step, such as 1min."},
     "max_gap": {"metavar": "TIME", "help": "When aligning, hold a reading at most this long."},
     "label_column": {"metavar": "NAME", "help": "Column with each row's class, or none."},
-    "run_column": {"metavar": "NAME", "help": "Column that tells runs apart, or none."},
+    "run_column": {"metavar": "NAME", "help": "Column that tells runs or assets apart, or none."},
     "fault_start": {
         "type": click.IntRange(1),
         "metavar": "SAMPLE",
@@ -87,13 +90,23 @@ def print_notes(table: "pd.DataFrame", seen: set[str] | None = None) -> None:
 
 def load_runs(path: str, reading: dict[str, Any]) -> "list[Run]":
     """Read the runs of a file, and print each note once."""
+    from tefd_bayes.datasets.tep import with_rieth_onset
     from tefd_bayes.io import read_runs
 
     runs = read_runs(path, **reading)
     seen: set[str] = set()
     for run in runs:
         print_notes(run.table, seen)
-    return runs
+    if "fault_start" in reading:
+        return runs
+    dated = list(map(with_rieth_onset, runs))
+    if dated != runs:
+        note = "faults are taken to start where they do in Rieth's runs of this length"
+        click.echo(f"note: {path}: {note}; see --fault-start", err=True)
+    elif any(run.onset == 0 and "simulationRun" in run.name for run in runs):
+        note = "faults are taken to start at the first sample"
+        click.echo(f"note: {path}: {note}; see --fault-start", err=True)
+    return dated
 
 
 def load_chunks(path: str, reading: dict[str, Any]) -> "Iterator[pd.DataFrame]":

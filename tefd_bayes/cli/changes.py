@@ -50,7 +50,7 @@ def changes(
     from tefd_bayes.io import reading_info
     from tefd_bayes.report.terminal import heading
 
-    tables = {run.name: run.table for run in load_runs(file, reading)}
+    tables = {run.name: run.table.select_dtypes("number") for run in load_runs(file, reading)}
     run_names = _choose("run", [] if run_name is None else [run_name], list(tables))
     if plot and len(run_names) > 1:
         raise InputError(f"--plot draws one run: choose it with --run, such as {run_names[0]!r}")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.option("--json", "as_json", is_flag=True, help="Print every detail as JSON.")
 @reading_options
 def check(file: str, every_tag: bool, as_json: bool, reading: dict[str, Any]) -> None:
-    """List each tag's bad values, gaps, frozen stretches and constants.
+    """List each tag's bad values, stand-ins, gaps, frozen or interpolated stretches.
 
     FILE is an export as it is, or - for standard input. What was assumed in reading it goes to
     standard error.
@@ -33,17 +33,23 @@ def check(file: str, every_tag: bool, as_json: bool, reading: dict[str, Any]) ->
 
 
 def _describe(quality: "DataQuality", every_tag: bool) -> Iterator[str]:
+    from tefd_bayes.io.info import listed
+
     yield quality.summary
     yield from quality.problems
     faulty = [tag for tag in quality.tags if tag.problems]
     if faulty:
         yield f"Tags with problems: {len(faulty):,} of {len(quality.tags):,}"
     else:
-        yield "No tag has bad values, gaps or frozen stretches, and none is constant."
+        yield "No tag has bad values, gaps, frozen or interpolated stretches, and none is constant."
     shown = quality.tags if every_tag else faulty
     titles = [f"{tag.name} [{tag.unit}]" if tag.unit else tag.name for tag in shown]
     width = max(map(len, titles), default=0)
     for title, tag in zip(titles, shown, strict=True):
-        lines = tag.problems or [f"sound, from {tag.minimum:zg} to {tag.maximum:zg}"]
+        lines = tag.problems or [
+            f"a state: {listed(tag.states)}"
+            if tag.states
+            else f"sound, from {tag.minimum:zg} to {tag.maximum:zg}"
+        ]
         for number, line in enumerate(lines):
             yield f"  {'' if number else title:<{width}}  {line}"

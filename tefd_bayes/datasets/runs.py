@@ -1,63 +1,13 @@
 """Labelled runs, and data sets of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.names import NORMAL
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    """One unbroken stretch of sensor history, with the truth about each row.
-
-    Attributes
-    ----------
-    name : str
-    table : pandas.DataFrame
-    labels : ndarray of str
-        "normal" or the name of a fault, for each row. One name may be given for the whole run.
-
-    Examples
-    --------
-    >>> run = Run("Tuesday", pd.DataFrame({"flow": [5, 5, 2]}), ["normal", "normal", "leak"])
-    >>> run.fault, run.onset
-    ('leak', 2)
-    """
-
-    name: str
-    table: pd.DataFrame = field(repr=False)
-    labels: np.ndarray = field(repr=False)
-
-    def __post_init__(self) -> None:
-        table, labels = pd.DataFrame(self.table), np.asarray(self.labels, dtype=object)
-        if labels.ndim == 0:
-            labels = np.full(len(table), labels, dtype=object)
-        if labels.shape != (len(table),):
-            raise InputError(f"{self.name} has {len(table):,} rows but {labels.size:,} labels.")
-        if pd.isna(labels).any():
-            raise InputError(f"{self.name} has no label for row {pd.isna(labels).argmax()}.")
-        object.__setattr__(self, "table", table)
-        object.__setattr__(self, "labels", labels.astype(str).astype(object))
-
-    def cut(self, start: int, stop: int | None = None) -> "Run":
-        """Return rows ``start:stop`` as a run."""
-        return Run(self.name, self.table.iloc[start:stop], self.labels[start:stop])
-
-    @property
-    def onset(self) -> int | None:
-        """The position of the first faulty row, or None in a normal run."""
-        faulty = self.labels != NORMAL
-        return int(faulty.argmax()) if faulty.any() else None
-
-    @property
-    def fault(self) -> str:
-        """The name of the first fault, or "normal"."""
-        onset = self.onset
-        return NORMAL if onset is None else self.labels[onset]
+from tefd_bayes._shared.runs import Run
 
 
 class Runs(list[Run]):

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tefd_bayes._shared.rows import NO_TIME
 from tefd_bayes.io import limits
 from tefd_bayes.io.info import Notes, counted
-from tefd_bayes.io.numbers import NOT_LOGGED, Reasons
-from tefd_bayes.io.options import ReadOptions, option
+from tefd_bayes.io.numbers import EMPTY, NOT_LOGGED
+from tefd_bayes.io.options import option
 from tefd_bayes.io.ordering import clock_changes, is_newest_first, note_repeated_hour
+from tefd_bayes.io.parser import Parser
 from tefd_bayes.io.times import DAY, HOUR, SECOND, duration, spell_duration
 
 HELD_STEPS = 5  # an unevenly logged tag is held for this many of its median steps
@@ -57,13 +59,30 @@ class Aligned:
     on_grid: bool
 
 
-def align(
-    tags: list[Series], local: bool, options: ReadOptions, reasons: Reasons, notes: Notes
-) -> Aligned:
+def series_of(
+    parser: Parser, values: np.ndarray, times: np.ndarray, tags: np.ndarray
+) -> list[Series]:
+    """Return each tag's readings. In the wide layout, an empty cell is no reading."""
+    columns, found = parser.section.columns, []
+    if columns.long:
+        order = np.argsort(tags, kind="stable").astype(np.int32)
+        groups = np.split(order, np.searchsorted(tags[order], np.arange(len(parser.tags) + 1)))
+        return [Series(times[0, rows], values[0, rows], rows) for rows in groups[1:-1]]
+    for number, column in enumerate(values):
+        own = times[columns.clock_of(columns.values[number]) if len(times) > 1 else 0]
+        rows = np.flatnonzero((own != NO_TIME) & ~parser.reasons.has(column, EMPTY))
+        found.append(Series(own[rows], column[rows], rows))
+    return found
+
+
+def align(tags: list[Series], parser: Parser) -> Aligned:
     """Give each row every tag's latest reading, unless that is too old. No row looks ahead."""
-    if is_newest_first(np.concatenate([np.diff(tag.times) for tag in tags])):
+    options, notes = parser.options, parser.notes
+    if is_newest_first(
+        np.concatenate([np.sign(np.diff(tag.times)).astype(np.int8) for tag in tags])
+    ):
         tags = [tag[::-1] for tag in tags]
-    repeated_hours = _unfold(tags, notes) if local else []
+    repeated_hours = [] if parser.times.zone else _unfold(tags, notes)
     tags = [_in_order(tag, notes) for tag in tags]
     times, step = _row_times(tags, duration(options.interval))
     max_gap = duration(options.max_gap)
@@ -73,7 +92,7 @@ def align(
         times = _grid(tags, holds, step)
     limits.check_size(len(times), len(tags))
 
-    values = np.full((len(tags), len(times)), reasons.mark(NOT_LOGGED))
+    values = np.full((len(tags), len(times)), parser.reasons.mark(NOT_LOGGED))
     rows, held = np.full(len(times), -1), False
     for tag, hold, out in zip(tags, holds, values, strict=True):
         if len(tag.times):
@@ -113,7 +132,7 @@ def _unfold(tags: list[Series], notes: Notes) -> list[int]:
             np.arange(len(tag.times)) >= own[hour] if hour in own else tag.times >= hour + HOUR
             for hour in hours
         ]
-        tag.times = tag.times + HOUR * sum(later)
+        tag.times += HOUR * sum(later)
     for hour in hours:
         note_repeated_hour(hour, notes)
     return hours
@@ -134,16 +153,19 @@ def _row_times(tags: list[Series], interval: int | None) -> tuple[np.ndarray | N
     """Return the times that the tags share, or None where they need a grid; and the usual step."""
     if interval:
         return None, interval
-    fullest = max((tag.times for tag in tags), key=len)
-    others = [tag.times for tag in tags if not np.array_equal(tag.times, fullest)]
-    times = np.unique(np.concatenate([fullest, *others])) if others else fullest
-    if len(times) < 2:
-        return times, 1
-    steps = np.diff(times)
-    logged_together = sum(len(tag.times) for tag in tags) >= 0.75 * len(tags) * len(times)
     own_steps = [np.median(np.diff(tag.times)) for tag in tags if len(tag.times) > 1]
-    if logged_together or not own_steps or (_is_even(steps) and min(own_steps) <= np.median(steps)):
-        return times, int(np.median(steps))
+    most = sum(len(tag.times) for tag in tags) / (0.75 * len(tags))  # if logged together
+    times = max((tag.times for tag in tags), key=len)
+    for tag in tags:
+        if not np.array_equal(tag.times, times):
+            times = np.sort(np.r_[times, tag.times], kind="stable")
+            times = times[np.r_[True, np.diff(times) > 0]]
+            if own_steps and len(times) > most and np.median(np.diff(times)) < min(own_steps):
+                break  # they are finer than any tag's own
+    else:
+        steps = np.diff(times)
+        if not own_steps or len(times) <= most or _is_even(steps):
+            return times, int(np.median(steps)) if len(steps) else 1
     typical = np.quantile(own_steps, 0.5, method="lower")
     return None, int(_ROUND_STEPS[np.argmin(np.abs(np.log(_ROUND_STEPS / typical)))])
 
@@ -165,13 +187,18 @@ def _hold(times: np.ndarray, row_step: int) -> int:
 
 def _grid(tags: list[Series], holds: list[int], step: int) -> np.ndarray:
     """Return the multiples of `step` at which some tag has a reading that counts."""
-    starts = np.concatenate([-(-tag.times // step) for tag in tags])
-    ends = np.concatenate(
-        [(t.times + hold) // step + 1 for t, hold in zip(tags, holds, strict=True)]
-    )
+    firsts, lasts = [], []
+    for tag, hold in zip(
+        tags, holds, strict=True
+    ):  # the spans that each tag covers without a break
+        starts, ends = -(-tag.times // step), (tag.times + hold) // step + 1
+        firsts.append(starts[starts > np.r_[NO_TIME, ends[:-1]][: len(starts)]])
+        lasts.append(ends[np.r_[starts[1:] > ends[:-1], True][: len(ends)]])
+    starts, ends = np.concatenate(firsts), np.concatenate(lasts)
+    last = max(-(-tag.times[-1] // step) for tag in tags if len(tag.times))
     order = np.argsort(starts, kind="stable")
     starts, ends = starts[order], np.maximum.accumulate(ends[order])
-    lengths = np.maximum(np.minimum(ends, np.append(starts[1:], starts[-1] + 1)) - starts, 0)
+    lengths = np.maximum(np.minimum(ends, np.append(starts[1:], last + 1)) - starts, 0)
     total = int(lengths.sum())
     advice = f"{counted(total, 'row')} after alignment; give a longer {option('interval')}"
     limits.check_size(total, len(tags), advice=advice)

@@ -1,8 +1,11 @@
 """What a single cell looks like. These few patterns are all that tells a header from data."""
 
+import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = "|".join(
@@ -18,28 +21,32 @@ _DATE = "|".join(
 )
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,:]\d+)?)?\s*(?:[ap]\.?m\.?)?\s*(?:[a-z]{1,4})?(?:[+-][\d:]+)?"
 _DAY = re.compile(rf"(?:[a-z]{{3,9}},? )?(?:{_DATE})", re.IGNORECASE)
-# Times with no colon, as in Finland, Denmark or DB2, and how to spell each with colons.
-COLONLESS = {
+# How to respell times with no colon, as in Finland or DB2, or with the year last, as in Java.
+RESPELLED = {
     r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[T _-]\d\d?)[.-](\d\d)[.-](\d\d(?:[.,]\d+)?)": r"\1:\2:\3",
     r"(\d\d?\.\d\d?\.\d{2,4} \d\d?)\.(\d\d)": r"\1:\2",
+    r"(?:\w{3} )?([A-Z][a-z]{2}) +(\d\d?) (\d\d:[\d:.]+(?: [\w+:-]+)?) (\d{4})": r"\1 \2 \4 \3",
 }
-_TIME = re.compile("|".join([rf"{_DAY.pattern}(?:[T ,_:-]+{_CLOCK})?", *COLONLESS]), re.IGNORECASE)
+_TIME = re.compile("|".join([rf"{_DAY.pattern}(?:[T ,_:-]+{_CLOCK})?", *RESPELLED]), re.IGNORECASE)
 _CLOCK_ALONE = re.compile(_CLOCK, re.IGNORECASE)
 _NUMBER = re.compile(
     r"[+-]?(?:\d+(?:[.,' ’]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[ed][+-]?\d+)? ?%?", re.I
 )
 _STATUS = re.compile(
-    r"(?:nan|n/?a|null|none|[+-]?inf(?:inity)?|\?+|shutdown|configure|error)$|#|\[-?\d+\]|bad\b"
+    r"(?:nan|n/?a|null|none|[+-]?inf(?:inity)?|\?+|shutdown|configure|error|offline|-+)$|#|\[-?\d+\]"
+    r"|bad\b|(?:under|over|out of) (?:range|serv)|cut short|invalid|timeout|undef|unknown|missing"
     r"|(?:no|not) (?:data|good|conn)|i/o |pt created|comm fail|calc failed|scan off|intf shut",
     re.IGNORECASE,
 )
 _UNIT = re.compile(
     r"[\[(].*[\])]|.*[°%℃].*|[\w²³ ]{1,6}/[\w²³]{1,4}|-+|units?:?|deg ?[cfk]?|[cfkavwlmstgh]"
-    r"|m?bar[ag]?|[hkm]?pa[ag]?|psi[ag]?|pp[mb]|rpm|hz|[km][wvag]h?|[cm]m|m[23²³]|gpm|pct|min|sec",
+    r"|m?bar[ag]?|[hkm]?pa[ag]?|psi[ag]?|pp[mb]|rpm|hz|[km][wvag]h?|[cm]m|m[23²³]|gpm|pct|min|sec"
+    r"|ts|rn|volts?|amps?",
     re.IGNORECASE,
 )
 _SUMMARY = re.compile(r"(totals?|sum|summe|average|mean|min(imum)?|max(imum)?):?", re.IGNORECASE)
-STATES = {
+_WITH_UNIT = re.compile(r"(.*?\d)( ?)([^\d\s.,:+-]\S{0,11})")
+SWITCH = {
     **dict.fromkeys(["true", "on", "open", "running", "yes", "wahr"], 1.0),
     **dict.fromkeys(["false", "off", "closed", "stopped", "no", "falsch"], 0.0),
 }
@@ -71,6 +78,46 @@ def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(plain_digits(text)) is not None
 
 
+def to_float(text: str) -> float:
+    """Return a plain number, with either decimal mark, or else NaN."""
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
+def whole(text: str) -> str:
+    """Tidy a code or a label, and undo its having been stored as a float."""
+    name = tidy(text)
+    return name[:-2] if name.endswith((".0", ",0")) and is_number(name) else name
+
+
+def without_mark(number: float | str) -> str:
+    """Write a typed number as 2681e-3, which reads the same whatever the decimal mark."""
+    sign, digits, exponent = Decimal(str(number)).normalize().as_tuple()
+    if not isinstance(exponent, int) or 0 <= exponent < 20:
+        return f"{float(number):.0f}"
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+
+
+def split_unit(text: str) -> tuple[str, str]:
+    """Return the number and the unit of a cell such as "2.7 bar"; else the cell, and ""."""
+    found = _WITH_UNIT.fullmatch(text)
+    if (
+        found
+        and is_number(found[1])
+        and (found[2] or (is_unit(found[3]) and not found[3].isupper()) or "°" in found[3])
+    ):
+        return found[1], found[3]
+    return text, ""
+
+
+def shared_unit(column: list[str]) -> str:
+    """Return the unit that most of a column's cells carry, or ""."""
+    units = Counter(split_unit(cell)[1] for cell in column if not is_status(cell))
+    return units.most_common(1)[0][0] if units else ""
+
+
 def is_time(text: str) -> bool:
     """Tell a date, with or without a time of day."""
     return _TIME.fullmatch(text) is not None
@@ -88,22 +135,22 @@ def is_clock(text: str) -> bool:
 
 def is_value(text: str) -> bool:
     """Tell what can only be data."""
-    return is_number(text) or is_time(text) or is_clock(text)
+    return is_number(text) or is_time(text) or is_clock(text) or is_unit(split_unit(text)[1])
 
 
 def is_status(text: str) -> bool:
-    """Tell the commonest stand-ins for a reading. Any other word is a bad value too."""
+    """Tell the commonest stand-ins for a reading. Among numbers, any word is a bad value."""
     return _STATUS.match(text) is not None
 
 
-def is_state(text: str) -> bool:
+def is_switch(text: str) -> bool:
     """Tell the state of a switch."""
-    return text.lower() in STATES
+    return text.lower() in SWITCH
 
 
 def is_unit(text: str) -> bool:
     """Tell the commonest units of measurement."""
-    return _UNIT.fullmatch(text) is not None and not is_status(text)
+    return _UNIT.fullmatch(text) is not None and (not is_status(text) or "-" in text)
 
 
 def is_summary(text: str) -> bool:

@@ -1,38 +1,29 @@
 """What each column is: time, sensor, label, or bookkeeping."""
 
+import math
 import re
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from pandas.tseries.api import guess_datetime_format
-
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.io import cells, limits
-from tefd_bayes.io.cells import keyword, share
+from tefd_bayes.io.clocks import TIME_NAMES, Clock, digits_format, find_clocks, mostly
 from tefd_bayes.io.head import Head
 from tefd_bayes.io.info import Notes, listed
 from tefd_bayes.io.options import NONE, ReadOptions, option
 
 # Patterns for a column's `keyword`.
-_TIME = r"(local|utc|unix|epoch)?(date|time|datetime|timestamp|ts|zeit|zeitstempel|datum)(utc|m?s)?"
-_COUNTER = r"sample|index|idx|row|step|unnamed0|elapsed(time)?|seconds|minutes|hours"
+_COUNTER = r"sample|index|idx|row|step|unnamed0|elapsed(time)?|seconds|minutes|hours|rec(ord|num)"
 _LABEL = r"faultnumber|faultid|fault|anomaly|isanomaly|labels?|class|normalattack|attack"
 _RUN = r"simulationrun|run(id|no|number)?|batch(id|no|number)"
-_TAG = r"(tag|point|item|var|variable|sensor|signal|channel)(name|id|path)?|name"
+_ASSET = r"(asset|machine|equipment|device|turbine|well|site|station)(id|no|number|name)?"
+_ASSET_ID = r"asset|(asset|machine|equipment|device|turbine|well|pump|unit)(id|name)"
+_TAG = r"(tag|point|item|var|variable|sensor|signal|channel)(name|id|path)?|name|field"
 _VALUE = r"(iptrend|var|real|tag|sensor|v)?(value|val)|wert|reading"
 _QUALITY = r"(iptrend|data|opc|value)?q?(quality|status|validity)(code)?"
 _UNIT = r"(eng|engineering)?units?|uom"
 _REMARK = r"remarks?|comments?|notes?|description|operator|shift|kommentar|bemerkung"
-_CLOCK_NAMES = r"time|(uhr)?zeit|tid|aika|klo|ora"
-_NUMERIC_TIMES = {  # the span of plausible values for each format
-    "excel": (20_000, 80_000),
-    "%Y%m%d": (19_000_101, 21_001_231),
-    "unix": (3e8, 4e9),
-    "unix-ms": (3e11, 4e12),
-    "%Y%m%d%H%M%S": (1.9e13, 2.2e13),
-}
 
 
 @dataclass
@@ -45,82 +36,45 @@ class Columns:
         A distinct name for every column.
     values : list of int
         The sensors; in the long layout, the one column of values.
-    switches : list of bool
-        For each of `values`, whether it holds words such as ON and OFF.
     quality : dict
         The quality column of each of `values` that has one.
-    clocks : list of tuple
-        Each source of timestamps: one column, or a date and a time of day.
+    clocks : list of Clock
     time_format : str or None
         The format of timestamps that are bare digits.
     other : dict
         The "label", "run", "sample", "tag" and "unit" columns that there are.
+    has_assets : bool
+        Whether the runs are those of several assets, side by side in time.
     """
 
     names: list[str]
     values: list[int] = field(default_factory=list)
-    switches: list[bool] = field(default_factory=list)
     quality: dict[int, int] = field(default_factory=dict)
-    clocks: list[tuple[int, ...]] = field(default_factory=list)
+    clocks: list[Clock] = field(default_factory=list)
     time_format: str | None = None
     other: dict[str, int] = field(default_factory=dict)
+    has_assets: bool = False
 
     @property
     def long(self) -> bool:
         """Whether each row is one reading of one tag."""
         return "tag" in self.other
 
+    def name_of(self, role: str) -> str:
+        """Return the name of one of the `other` columns."""
+        return self.names[self.other[role]]
+
     def clock_of(self, place: int) -> int:
         """Return which of the clocks times a column: the nearest on its left."""
-        return max(sum(clock[0] < place for clock in self.clocks) - 1, 0)
+        return max(sum(clock.date[0] < place for clock in self.clocks) - 1, 0)
 
 
-def find_columns(head: Head, options: ReadOptions, notes: Notes) -> Columns:
-    """Give each column its role."""
-    return _Finder(head, options, notes).find()
+class Finder:
+    """Gives each column its role."""
 
-
-def find_clocks(head: Head, places: list[int]) -> list[tuple[int, ...]]:
-    """Return the columns of timestamps, a date paired with the time of day beside it."""
-    clocks: list[tuple[int, ...]] = []
-    for place in places:
-        if any(place in clock for clock in clocks):
-            continue
-        column = head.column(place)
-        dated = _mostly(cells.is_time, column)
-        if dated or _is_date_serial(column, head.names[place]):
-            beside = [n for n in (place + 1, place - 1) if 0 <= n < len(head.names)]
-            beside = [n for n in beside if not any(n in clock for clock in clocks)]
-            paired = [n for n in beside if _is_time_of_day(head, n, place)]
-            if dated or paired:
-                clocks.append((place, *paired[:1]))
-    return clocks
-
-
-def _is_time_of_day(head: Head, place: int, date: int) -> bool:
-    """Tell a column of clock times. Only its name tells 06.05.00 from a date."""
-    if _mostly(cells.is_clock, head.column(place)):
-        return True
-    joined = [f"{row[date]} {row[place]}" for row in head.sample if row[place]]
-    is_named = re.fullmatch(_CLOCK_NAMES, keyword(head.names[place])) is not None
-    return is_named and _mostly(cells.is_time, joined)
-
-
-def numeric_time_format(column: list[str], name: str) -> str | None:
-    """Return the format in which a column of numbers gives plausible dates."""
-    numbers = _numbers(column)
-    for time_format, (low, high) in _NUMERIC_TIMES.items():
-        if numbers and all(low <= number <= high for number in numbers):
-            counts_seconds = all(map(float.is_integer, numbers)) and "dat" not in name.lower()
-            has_unit = re.search(r"[\[(_ ](m?s|sec|min|h)\b", name)
-            return None if time_format == "excel" and (counts_seconds or has_unit) else time_format
-    return None
-
-
-class _Finder:
     def __init__(self, head: Head, options: ReadOptions, notes: Notes) -> None:
         self.head, self.options, self.notes = head, options, notes
-        self.keywords = [keyword(name) for name in head.names]
+        self.keywords = head.keywords
         self.columns = Columns([name or f"column {n + 1}" for n, name in enumerate(head.names)])
         self.headerless = not any(head.names)
         self.free = [n for n, name in enumerate(head.names) if name or head.column(n)]
@@ -128,24 +82,15 @@ class _Finder:
             self.free = list(range(max(self.free) + 1))
 
     def find(self) -> Columns:
+        """Return the roles."""
         limits.check_size(0, len(self.free) // 3)  # before looking at each; some are not tags
         self._find_time()
         self._find_labels()
-        self._leave_out([n for n in self.free if self._counts_rows(n)], "it counts rows")
         if self.options.layout == "long" or (self.options.layout is None and self._looks_long()):
             self._find_long()
         else:
             self._find_wide()
-        columns = self.columns
-        limits.check_size(0, len(columns.values))
-        for place in columns.values:
-            words = [cell for cell in self.head.column(place) if not cells.is_status(cell)]
-            columns.switches.append(bool(words) and all(map(cells.is_state, words)))
-        if switches := [
-            n for n, is_one in zip(columns.values, columns.switches, strict=True) if is_one
-        ]:
-            self.notes.add(f"read on and off as 1 and 0 in {self._listed(switches)}")
-        return columns
+        return self.columns
 
     def _take(self, name: str, pattern: str) -> int | None:
         """Claim the column that an option names or else the first that matches."""
@@ -175,62 +120,83 @@ class _Finder:
         head, columns = self.head, self.columns
         clocks = find_clocks(head, self.free)
         named = [
-            n for n in self.free if re.fullmatch(_TIME, self.keywords[n]) or head.names[n] == "t"
+            n
+            for n in self.free
+            if re.fullmatch(TIME_NAMES, self.keywords[n]) or head.names[n] == "t"
         ]
         if 0 in self.free and not head.names[0] and not self.headerless:
             named.append(0)
         if not self.options.time_format:  # TS and t may be sensors
             named = [n for n in named if len(self.keywords[n]) > 2 or _runs_one_way(head.column(n))]
         columns.clocks = chosen = self._choose_clocks(clocks, named)
-        alone = chosen and len(chosen[0]) == 1 and not self.options.time_format
-        if alone and (found := self._time_format(chosen[0][0])):
-            columns.time_format = found
-            self.notes.add(f"read times as with {option('time_format', found)}")
-        self.free = [n for n in self.free if not any(n in clock for clock in chosen)]
+        if chosen and len(chosen[0].places) == 1 and not self.options.time_format:
+            columns.time_format = found = self._time_format(chosen[0].date[0])
+            if found:
+                self.notes.add(f"read times as with {option('time_format', found)}")
+        self.free = [n for n in self.free if not any(n in clock.places for clock in chosen)]
 
-        spare = {n for clock in clocks for n in clock}
+        spare = {n for clock in clocks for n in clock.places}
         spare |= {n for n in named if head.names[n] or not self._holds_numbers(n)}
-        spare |= {n for n in self.free if _mostly(cells.is_clock, head.column(n))}
+        spare |= {n for n in self.free if mostly(cells.is_clock, head.column(n))}
         advice = "time_column" if chosen or clocks else "time_format"
         self._leave_out([n for n in self.free if n in spare], "a time, but not the index", advice)
 
-    def _choose_clocks(
-        self, clocks: list[tuple[int, ...]], named: list[int]
-    ) -> list[tuple[int, ...]]:
+    def _choose_clocks(self, clocks: list[Clock], named: list[int]) -> list[Clock]:
         """Choose among the columns that hold dates, or else those `named` like a time."""
         if self.options.time_column is not None:
-            place = self._take("time", "")
-            return [] if place is None else [next((c for c in clocks if place in c), (place,))]
+            if (place := self._take("time", "")) is None:
+                return []
+            return [next((clock for clock in clocks if place in clock.places), Clock((place,)))]
         if clocks:
             # Several serve only where each stands before tags of its own.
-            ends = [min(clock) for clock in clocks[1:]] + [len(self.head.names)]
-            apart = all(max(clock) + 1 < end for clock, end in zip(clocks, ends, strict=True))
-            moving = all(len({*self.head.column(clock[-1])}) > 1 for clock in clocks)
-            return clocks if apart and moving and min(clocks[0]) == self.free[0] else clocks[:1]
+            ends = [min(clock.places) for clock in clocks[1:]] + [len(self.head.names)]
+            apart = all(max(c.places) + 1 < end for c, end in zip(clocks, ends, strict=True))
+            moving = [c for c in clocks if any(len({*self.head.column(n)}) > 1 for n in c.places)]
+            if apart and moving == clocks and min(clocks[0].places) == self.free[0]:
+                return clocks
+            return (moving or [clock for clock in clocks if clock.date[0] in named] or clocks)[:1]
         if self.options.time_format:
-            return [((named or self.free)[0],)]
-        return [(place,) for place in list(filter(self._time_format, named))[:1]]
+            return [Clock(((named or self.free)[0],))]
+        return [Clock((place,)) for place in filter(self._time_format, named)][:1]
 
     def _time_format(self, place: int) -> str | None:
-        column = self.head.column(place)
-        if column and re.fullmatch(r"\d{8}[T _-][\d:]{4,8}Z?", column[0]):
-            return guess_datetime_format(column[0])
-        return numeric_time_format(column, self.head.names[place])
+        return digits_format(self.head.column(place), self.head.names[place])
 
     def _find_labels(self) -> None:
-        other = self.columns.other
+        columns, other = self.columns, self.columns.other
         for role, pattern in [("label", _LABEL), ("run", _RUN)]:
             if (place := self._take(role, pattern)) is not None:
                 other[role] = place
-                self.notes.add(
-                    f"{self._listed([place])} gives the {role}s and is no sensor; "
-                    f"see {option(f'{role}_column')}"
-                )
         if other and (place := self._take("sample", "sample")) is not None:
             other["sample"] = place
+        self._leave_out([n for n in self.free if self._counts_rows(n)], "it counts rows")
+        columns.has_assets = "run" in other and self.options.run_column is not None
+        if "run" not in other and self.options.run_column is None:
+            for place in list(filter(self._holds_assets, self.free))[:1]:
+                other["run"], columns.has_assets = place, True
+                self.free.remove(place)
+        for role in filter(other.__contains__, ["label", "run"]):
+            name, flag = columns.name_of(role), option(f"{role}_column")
+            self.notes.add(f"{name!r} gives the {role}s and is no sensor; see {flag}")
         if "label" in other:
             more = [n for n in self.free if re.fullmatch(f"{_LABEL}|changepoint", self.keywords[n])]
             self._leave_out(more, "a label, not a sensor")
+
+    def _holds_assets(self, place: int) -> bool:
+        """Tell assets by the column's name, or by names that tell apart rows of the same time."""
+        name, clocks, rows = self.keywords[place], self.columns.clocks, self.head.sample
+        if len(self.free) == 1 or self.columns.names[place] == self.options.tag_column:
+            return False
+        if re.fullmatch(_ASSET_ID, name):
+            return True
+        if len(clocks) != 1 or not self._holds_names(place):
+            return False
+        if re.fullmatch(_ASSET, name):
+            return True
+        stamps = [tuple(row[n] for n in clocks[0].places) for row in rows]
+        pairs = {(stamp, row[place]) for stamp, row in zip(stamps, rows, strict=True)}
+        is_key = len(set(stamps)) < 0.8 * len(rows) and len(pairs) == len(rows)
+        return is_key and not self._looks_long() and self.options.layout != "long"
 
     def _looks_long(self) -> bool:
         if self.options.tag_column or self.options.value_column:
@@ -249,11 +215,11 @@ class _Finder:
         )
 
     def _holds_numbers(self, place: int) -> bool:
-        return any(map(cells.is_number, self.head.column(place)))
+        return any(cells.is_number(cells.split_unit(c)[0]) for c in self.head.column(place))
 
     def _holds_names(self, place: int) -> bool:
         column = self.head.column(place)
-        other_kinds = (cells.is_value, cells.is_status, cells.is_state)
+        other_kinds = (cells.is_value, cells.is_status, cells.is_switch)
         return bool(column) and not any(test(cell) for cell in column for test in other_kinds)
 
     def _holds_quality(self, place: int) -> bool:
@@ -334,19 +300,10 @@ class _Finder:
         return self._holds_quality(place) or bool(found[1] and found[2] == "quality")
 
 
-def _is_date_serial(column: list[str], name: str) -> bool:
-    return bool(re.fullmatch(_TIME, keyword(name))) and numeric_time_format(column, name) == "excel"
-
-
-def _mostly(test: Callable[[str], bool], column: list[str]) -> bool:
-    return any(map(test, column[:5])) and share(test, column) >= 0.5
-
-
 def _runs_one_way(column: list[str]) -> bool:
     steps = [b - a for a, b in pairwise(_numbers(column))]
     return min(sum(step < 0 for step in steps), sum(step > 0 for step in steps)) <= len(steps) / 10
 
 
 def _numbers(column: list[str]) -> list[float]:
-    texts = [cell.replace(",", ".") for cell in column]
-    return [float(text) for text in texts if re.fullmatch(r"-?\d+\.?\d*([eE][+-]?\d+)?", text)]
+    return list(filter(math.isfinite, map(cells.to_float, column)))

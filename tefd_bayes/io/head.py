@@ -3,9 +3,9 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from io import StringIO
 from itertools import compress, zip_longest
 from typing import Any
 
@@ -13,13 +13,12 @@ import numpy as np
 
 from tefd_bayes.io import cells
 from tefd_bayes.io.cells import share, tidy
-from tefd_bayes.io.info import Notes, counted
-from tefd_bayes.io.options import ReadOptions, option
+from tefd_bayes.io.options import ReadOptions
 
 Row = list[str]
 _DELIMITERS = ["\t", ";", "|", ",", " "]
 _HEAD_BYTES, _HEAD_LINES = 1 << 17, 30  # the head is whichever of these is longer
-_SAMPLE_ROWS = 30
+_SAMPLE_ROWS, _ROWS_TO_BE_SURE = 30, 5
 
 
 @dataclass
@@ -37,6 +36,12 @@ class Head:
         The bytes above the first row of data.
     above : list of list of str
         The rows above the data, which an appended export repeats.
+    skipped : int
+        How many of those are neither names nor units.
+    ragged : bool
+        Whether rows often leave out their last cells.
+    keeps_empty : bool
+        Whether an empty line is a row, as it is in a table of one column.
     """
 
     names: Row
@@ -45,6 +50,20 @@ class Head:
     delimiter: str = ","
     size: int = 0
     above: list[Row] = field(default_factory=list)
+    skipped: int = 0
+    ragged: bool = False
+    keeps_empty: bool = False
+
+    @cached_property
+    def keywords(self) -> Row:
+        """What identifies each name."""
+        return list(map(cells.keyword, self.names))
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether the rows are data, and not details such as "Interval,5" above a later header."""
+        is_long = len(self.sample) >= _ROWS_TO_BE_SURE and any(map(cells.is_value, self.sample[-1]))
+        return is_long or any(map(is_reading, self.sample))
 
     @cached_property
     def words(self) -> set[str]:
@@ -56,13 +75,22 @@ class Head:
         """Return the sample's filled cells in one column."""
         return [row[place] for row in self.sample if row[place]]
 
+    def repeats(self, row: Row) -> bool:
+        """Tell a row that stands above the data too."""
+        return any(row[: _used_width(row)] == old[: _used_width(old)] for old in self.above)
 
-def read_head(text: bytes, options: ReadOptions, notes: Notes) -> Head | None:
+    def is_total(self, title: str) -> bool:
+        """Tell a row of totals by its first cell."""
+        return cells.is_summary(title) and not cells.is_summary(self.sample[0][0])
+
+
+def read_head(text: bytes, options: ReadOptions) -> Head | None:
     """Find the delimiter, the header and the units; None if there is no row of data."""
     raw = text.splitlines(keepends=True) if len(text) < _HEAD_BYTES else _first_lines(text)
     lines = [line.decode() for line in raw]
-    delimiter = options.delimiter or _find_delimiter(lines)
+    delimiter = options.delimiter or find_delimiter(lines)
     rows, starts = _numbered_rows(lines, delimiter)
+    rows = rows[: _second_header(rows)] if options.header is None else rows
     if not any(map(any, rows)):
         return None
     if options.header is None:
@@ -74,7 +102,11 @@ def read_head(text: bytes, options: ReadOptions, notes: Notes) -> Head | None:
     if not body:
         return None
 
-    names: Row = [] if header is None else list(rows[header])
+    names: Row = (
+        []
+        if header is None
+        else [str(float(n)) if re.fullmatch(r"\d+e-\d+", n) else n for n in rows[header]]
+    )
     if names and names[0].startswith("#") and names[0] != "#":
         names[0] = names[0].lstrip("# ")
     width = _commonest([len(row) for row in body])
@@ -91,25 +123,46 @@ def read_head(text: bytes, options: ReadOptions, notes: Notes) -> Head | None:
         if not units and _is_units(rows[place]):
             units, first = shift + rows[place], max(first, place + 1)
     above = [row for row in rows[:first] if any(row)]
-    if skipped := len(above) - (header is not None) - bool(units):
-        notes.add(f"skipped {counted(skipped, 'line')} above the data; see {option('header')}")
+    skipped = len(above) - (header is not None) - bool(units)
     units = [unit.strip("[]()-") for unit in padded(units, width)]
     body = [row for row in rows[first:] if any(row) and row not in above]
+    if not body:
+        return None
     sample = [padded(row, width) for row in _spread(body)]
-    size = sum(map(len, raw[: starts[first]])) if sample else 0
-    return Head(names, units, sample, delimiter, size, above) if sample else None
+    ragged = sum(len(row) < width for row in body) > max(len(body) / 10, len(body) > 5)
+    keeps_empty = width == 1 and rows[first:].count([]) < len(body) - 1  # or it is double-spaced
+    while keeps_empty and header is not None and not rows[first - 1]:
+        first -= 1
+    size = sum(map(len, raw[: starts[first]]))
+    return Head(names, units, sample, delimiter, size, above, skipped, ragged, keeps_empty)
 
 
-def parse_rows(text: str, delimiter: str, strict: bool = False) -> list[Row]:
-    """Split text into rows of cells, however long each is."""
-    lines = list(StringIO(text, newline=""))
-    return list(_reader(lines, delimiter, strict))
-
-
-def _reader(lines: list[str], delimiter: str, strict: bool = False) -> Any:
+def row_reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> Any:
+    """Return a `csv.reader`, for which a blank delimiter is any run of blanks."""
     if delimiter == " ":
-        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def is_reading(row: Row) -> bool:
+    """Tell a row that can only be data."""
+    mostly_values = share(cells.is_value, row) > 0.5
+    has_number = any(cells.is_number(cells.split_unit(cell)[0]) for cell in row)
+    return has_number and (mostly_values or any(map(cells.is_time, row)))
+
+
+def is_header(row: Row, names: Iterable[str]) -> bool:
+    """Tell a row that names columns, given names that are known from above."""
+    known = set(filter(None, row)).intersection(names)
+    is_named = any(not (cells.is_value(name) or cells.is_status(name)) for name in known)
+    return is_named and _used_width(row) > 1 and not any(map(cells.is_value, set(row) - known))
+
+
+def _second_header(rows: list[Row]) -> int | None:
+    """Return where columns are named again, below some data."""
+    first = next((n for n, row in enumerate(rows) if len(row) > 1 and is_reading(row[:50])), 0)
+    names = {cell for row in rows[:first] for cell in row}
+    return next((n for n in range(first + 1, len(rows)) if is_header(rows[n], names)), None)
 
 
 def _first_lines(text: bytes) -> list[bytes]:
@@ -122,7 +175,7 @@ def _first_lines(text: bytes) -> list[bytes]:
 
 def _numbered_rows(lines: list[str], delimiter: str) -> tuple[list[Row], list[int]]:
     """Return the tidied rows, and the 0-based line on which each starts."""
-    reader = _reader(lines, delimiter)
+    reader = row_reader(lines, delimiter)
     rows, starts = [], [0]
     for row in reader:
         rows.append(list(map(tidy, row)))
@@ -130,7 +183,7 @@ def _numbered_rows(lines: list[str], delimiter: str) -> tuple[list[Row], list[in
     return rows, starts
 
 
-def _find_delimiter(lines: list[str]) -> str:
+def find_delimiter(lines: list[str]) -> str:
     """Choose the delimiter that cuts the last lines into the most numbers and times."""
     filled = [line for line in lines if line.strip()]
     if filled and (hint := re.match(r'"?sep=(.)', filled[0])):
@@ -141,7 +194,7 @@ def _find_delimiter(lines: list[str]) -> str:
         return ";"
 
     def score(delimiter: str) -> float:
-        rows = list(_reader(last, delimiter))
+        rows = list(row_reader(last, delimiter))
         if 2 * sum(len(row) > 1 for row in rows) < len(rows) or max(map(len, rows), default=0) < 2:
             return -1
         values = share(cells.is_value, (cell.strip() for row in rows for cell in row))
@@ -181,7 +234,7 @@ def _find_header(rows: list[Row]) -> tuple[int | None, int]:
     while first and may_be_data(rows[first - 1]) and len(rows[first - 1]) >= min(width, used):
         first -= 1
     above = [n for n in filled if n < first and not (timed and may_be_data(rows[n]))]
-    header = _choose_names(rows, above, min(width, used))
+    header = _choose_names(rows, above, min(width, used), len(columns))
     if header is not None:
         below = range(header + 1, first)
         is_moment = [may_be_data(rows[n]) or (not timed and _is_uniform(rows[n])) for n in below]
@@ -194,7 +247,7 @@ def _find_header(rows: list[Row]) -> tuple[int | None, int]:
     return None, first
 
 
-def _choose_names(rows: list[Row], places: list[int], width: int) -> int | None:
+def _choose_names(rows: list[Row], places: list[int], width: int, widest: int) -> int | None:
     """Pick the names from among titles, groups, descriptions and units."""
 
     def fullness(place: int) -> int:
@@ -208,9 +261,12 @@ def _choose_names(rows: list[Row], places: list[int], width: int) -> int | None:
     places = [n for n in places if not _is_units(rows[n])] or places[:1]
     if not places:
         return None
+    places = [n for n in places if _used_width(rows[n]) <= widest] or places
     header = max(reversed(places), key=fullness)
     # Descriptions come below the names; but above two columns, details of the export look alike.
     while width > 2 and header - 1 in places and fullness(header - 1) == fullness(header):
+        if share(cells.is_value, rows[header - 1]) > share(cells.is_value, rows[header]):
+            break  # a logger's model and serial number
         header -= 1
     return header
 

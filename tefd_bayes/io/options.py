@@ -35,7 +35,7 @@ class ReadOptions:
     time_column : str
         The column of timestamps; "none" to have no time index.
     time_format : str
-        A ``strptime`` format, or "unix", "unix-ms" or "excel" for times kept as numbers.
+        A ``strptime`` format, or for numbers "excel", "unix", "unix-ms", "unix-us" or "unix-ns".
     date_order : {"dmy", "mdy", "ymd"}
         How to read a date such as 04/03/26.
     timezone : str
@@ -55,9 +55,9 @@ class ReadOptions:
     label_column : str
         The column that names each row's class; "none" to have no labels.
     run_column : str
-        The column that tells the runs of a file apart; "none" to have one run.
+        The column that tells runs or assets apart; "none" to have one run.
     fault_start : int
-        The first faulty ``sample`` of each run in Rieth's layout.
+        The first faulty ``sample`` of each run, where a label is given for the whole run.
 
     Examples
     --------

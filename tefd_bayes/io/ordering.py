@@ -7,6 +7,7 @@ import pandas as pd
 
 from tefd_bayes.io.info import Notes, counted
 from tefd_bayes.io.options import option
+from tefd_bayes.io.parser import Parser
 from tefd_bayes.io.times import HOUR, spell_time
 
 _CLOCK_CHANGE_MONTHS, _CLOCK_CHANGE_HOURS = (3, 4, 9, 10, 11), (23, 0, 1, 2, 3)
@@ -60,13 +61,13 @@ def note_repeated_hour(time: int, notes: Notes) -> None:
 
 
 def order_rows(
-    times: np.ndarray, fingerprint: Callable[[np.ndarray], np.ndarray], local: bool, notes: Notes
+    rows: np.ndarray,
+    times: np.ndarray,
+    fingerprint: Callable[[np.ndarray], np.ndarray],
+    parser: Parser,
 ) -> np.ndarray:
-    """Return the positions of the rows to keep, in time order.
-
-    `fingerprint` hashes the values of some rows; `local` times may repeat an hour.
-    """
-    rows, steps = np.arange(len(times)), np.diff(times)
+    """Return those of some rows that are to be kept, in time order. `fingerprint` hashes rows."""
+    steps, notes, local = np.diff(times[rows]), parser.notes, parser.times.zone is None
     if (steps > 0).all():
         return rows
     if is_newest_first(steps):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from io import StringIO
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,13 @@ from tefd_bayes._shared.files import PathLike
 from tefd_bayes._shared.names import NORMAL
 from tefd_bayes._shared.rows import NO_TIME
 from tefd_bayes.io import cells
-from tefd_bayes.io.columns import find_clocks, numeric_time_format
-from tefd_bayes.io.head import Head, read_head
+from tefd_bayes.io.clocks import Clock, digits_format, find_clocks
+from tefd_bayes.io.head import Head, padded, read_head, row_reader
 from tefd_bayes.io.info import Notes, listed
 from tefd_bayes.io.options import ReadOptions, option
-from tefd_bayes.io.parser import timestamp_cells
 from tefd_bayes.io.runs import class_name
 from tefd_bayes.io.source import Lines, naming, open_source, source_name
-from tefd_bayes.io.text import split
+from tefd_bayes.io.text import as_table
 from tefd_bayes.io.times import DAY, Times
 
 _START = r"(event|fault)?(start|begin|from|since|von|beginn|onset)(ed|time|date|row|at|utc)*"
@@ -135,7 +135,7 @@ class LabelLog:
 def _are_positions(texts: list[str], index: pd.Index) -> bool:
     """Tell whole numbers that are too small to be times."""
     filled = [text for text in texts if text]
-    if isinstance(index, pd.DatetimeIndex) and numeric_time_format(filled, ""):
+    if isinstance(index, pd.DatetimeIndex) and digits_format(filled, ""):
         return False
     return all(re.fullmatch(r"\d{1,18}", text) for text in filled)
 
@@ -158,11 +158,12 @@ def _bounds(
         wrong = next(text for text in filled if not re.fullmatch(r"\d{1,18}", text))
         raise InputError(f"the table has no timestamps: give 0-based row positions, not {wrong!r}")
     else:
-        time_format = numeric_time_format(filled, "")
+        time_format = digits_format(filled, "")
         if all(map(cells.is_time, filled)) or time_format:  # then they need not follow the table
             options = replace(options, time_format=None)
-        reader = Times(options, Notes(), time_format)
-        bounds = reader.read(pa.chunked_array([texts], pa.string())).copy()
+        reader = Times(options, Notes(), {})
+        reader.format = options.time_format or time_format
+        bounds = reader.read(pa.chunked_array([texts], pa.string()))
         if unread := [
             text for text, at in zip(texts, bounds, strict=True) if text and at == NO_TIME
         ]:
@@ -196,15 +197,20 @@ def _read_log(path: PathLike, encoding: str | None) -> tuple[list[str], list[str
     notes = Notes()
     with open_source(path, ReadOptions(encoding=encoding), notes) as (file, options):
         text = b"".join(Lines(options.encoding, notes).read(file)) + b"\n"
-    head = read_head(text, options, notes)
+    head = read_head(text, options)
     if head is None:
         raise InputError("it has no entries; a label log has the columns start, end and cause")
     if any(head.names) and head.above[-1][1:] != head.names[1:]:
         raise InputError(f"cannot read the times of the entry {listed(head.above[-1])}")
-    table = split(text[head.size :], head, notes)
-    columns = [
-        timestamp_cells(table.select(role).columns).to_pylist() for role in _log_columns(head)
-    ]
+    lines, width = StringIO(text[head.size :].decode(), newline=""), len(head.names)
+    rows = [list(map(cells.tidy, row)) for row in row_reader(lines, head.delimiter, strict=True)]
+    rows = [row for row in rows if not (head.repeats(row) or head.is_total("".join(row[:1])))]
+    if long := [row for row in rows if any(row[width:])]:
+        raise InputError(f"the entry {listed(long[0])} has more than {width} cells")
+    table = as_table(
+        [padded(row, width) for row in rows if len(row) > 1 or any(map(cells.is_value, row))]
+    )
+    columns = [role.cells(table).to_pylist() for role in _log_columns(head)]
     entries = [tuple(map(cells.tidy, entry)) for entry in zip(*columns, strict=True)]
     entries = [entry for entry in entries if any(entry)]
     for start, end, cause in entries:
@@ -218,27 +224,28 @@ def _read_log(path: PathLike, encoding: str | None) -> tuple[list[str], list[str
     )
 
 
-def _log_columns(head: Head) -> list[tuple[int, ...]]:
+def _log_columns(head: Head) -> list[Clock]:
     """Find the start, the end and the cause: by name, or else in that order."""
     places = [n for n, name in enumerate(head.names) if name or head.column(n)]
     clocks = find_clocks(head, places)
 
-    def named(pattern: str) -> tuple[int, ...] | None:
-        found = [n for n in places if re.fullmatch(pattern, cells.keyword(head.names[n]))]
-        return next((c for c in clocks if found[0] in c), (found[0],)) if found else None
+    def named(pattern: str) -> Clock | None:
+        for place in (n for n in places if re.fullmatch(pattern, head.keywords[n])):
+            return next((clock for clock in clocks if place in clock.places), Clock((place,)))
+        return None
 
     start, end = named(_START), named(_END)
     if start and start == end:  # a timestamp and the end's time of day, taken for one time
-        start, end = start[:1], start[1:]
+        start, end = Clock(start.date), Clock(start.time)
     if not (start and end) and len(clocks) >= 2:
         start, end = clocks[:2]
     elif (
         not (start or end) and len(places) == 3 and all(map(cells.is_value, head.column(places[1])))
     ):
-        start, end = (places[0],), (places[1],)
-    rest = [n for n in places if n not in (start or ()) + (end or ())]
+        start, end = Clock((places[0],)), Clock((places[1],))
+    rest = [n for n in places if not any(n in role.places for role in (start, end) if role)]
     words = [n for n in rest if not all(map(cells.is_value, head.column(n)))] or rest
-    cause = next(filter(None, map(named, _CAUSES)), tuple(words) if len(words) == 1 else None)
+    cause = next(filter(None, map(named, _CAUSES)), Clock((*words,)) if len(words) == 1 else None)
     if not (start and end and cause):
         found = listed(filter(None, head.names)) or "no header"
         raise InputError(f"a label log needs the columns start, end and cause; it has {found}")

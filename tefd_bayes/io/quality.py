@@ -1,6 +1,6 @@
-"""Data quality, tag by tag: bad values, gaps, frozen stretches and constants."""
+"""Data quality, tag by tag: bad values, gaps, frozen and interpolated stretches, constants."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -8,16 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tefd_bayes._shared.rows import stretches
-from tefd_bayes.io.info import counted, reading_info
+from tefd_bayes._shared.checks import as_pandas
+from tefd_bayes._shared.rows import NO_TIME, stretches
+from tefd_bayes.io.info import ReadingInfo, counted, reading_info
 from tefd_bayes.io.times import spell_duration
 
 MIN_GAP_ROWS = 3
-MIN_FROZEN_ROWS = 12
-FROZEN_ODDS = 1e-6  # how unlikely a stretch must be, given how often its tag repeats a value
+MIN_STRETCH_ROWS = 12  # to be frozen or interpolated
+STRETCH_ODDS = 1e-6  # how unlikely such a stretch must be, given its tag's habits
 MIN_CHANGES = 5  # a tag must be seen to move before it can be said to freeze
+STAND_INS = [999, 999.25, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 32767, 32768, 65535]
+_HUGE = 1e30  # 1e38 and the largest float32 are stand-ins too
 TIME_GAP_STEPS = 3
 LISTED = 20  # stretches kept of each kind, so that memory does not grow with the file
+_LEAD = 2  # rows that must be known before one can be seen to continue a line
 
 
 @dataclass(frozen=True)
@@ -60,10 +64,13 @@ class TagQuality:
         Their number by reason, the commonest first.
     minimum, maximum : float or None
         None where the tag has no good value.
-    gaps : list of Stretch
-        Three or more missing rows on end: the 20 longest, longest first.
-    frozen : list of Stretch
-        Stretches of one value that are too long to be chance: the 20 longest, longest first.
+    gaps, frozen, interpolated : list of Stretch
+        Three or more missing rows on end; one value, or one straight line, for too long to be
+        chance. Of each the 20 longest, longest first.
+    stand_ins : dict
+        The number of times that it holds each code such as -9999, far from its other values.
+    states : list of str
+        The words of a tag that holds no numbers.
     """
 
     name: str
@@ -74,6 +81,9 @@ class TagQuality:
     maximum: float | None
     gaps: list[Stretch]
     frozen: list[Stretch]
+    interpolated: list[Stretch]
+    stand_ins: dict[str, int]
+    states: list[str]
 
     @property
     def constant(self) -> bool:
@@ -83,18 +93,19 @@ class TagQuality:
     @property
     def problems(self) -> list[str]:
         """What is wrong with it, in words; empty for a sound tag."""
-        found = []
-        if self.minimum is None:
-            found.append("no good value")
+        is_dead = self.minimum is None and not self.states
+        found = ["no good value"] * is_dead
         if self.missing:
             reasons = ", ".join(f"{why} ({count:,})" for why, count in self.bad_values.items())
             found.append(f"{self.missing:,} bad: {reasons}")
         if self.constant:
             found.append(f"constant at {self.minimum:zg}")
-        for noun, listed in [("gap", self.gaps), ("frozen", self.frozen)]:
-            if listed and self.minimum is not None:
-                longest = listed[0]
-                found.append(f"{noun} for {longest.rows:,} rows, {longest}{_others(listed)}")
+        for code, count in self.stand_ins.items():
+            found.append(f"{code} ({count:,}) may stand for a bad value: give --missing {code}")
+        kinds = {"gap": self.gaps, "frozen": self.frozen, "interpolated": self.interpolated}
+        for noun, listed in kinds.items():
+            if listed and not is_dead:
+                found.append(f"{noun} for {listed[0].rows:,} rows, {listed[0]}{_others(listed)}")
         return found
 
 
@@ -161,56 +172,50 @@ class QualityCheck:
     """
 
     def __init__(self) -> None:
-        self._rows = 0
-        self._tags: dict[str, _TagCheck] = {}
-        self._units: dict[str, str] = {}
-        self._notes: dict[str, None] = {}
-        self._steps: Counter[pd.Timedelta] = Counter()
-        self._widest: list[Stretch] = []
-        self._start: pd.Timestamp | None = None
-        self._last: pd.DatetimeIndex | None = None  # the latest row's time
+        self._rows, self._info = 0, ReadingInfo()
+        self._tags: defaultdict[str, _TagCheck] = defaultdict(_TagCheck)
+        self._steps: Counter[int] = Counter()
+        self._widest = np.empty((0, 4), np.int64)  # laid out as in `_Longest`
+        self._times = np.full(_LEAD, NO_TIME)  # of the latest rows
+        self._start, self._zone = NO_TIME, None
 
     def update(self, table: pd.DataFrame) -> None:
         """Take in the next rows."""
+        table = as_pandas(table)
         info = reading_info(table)
-        self._units.update(info.units)
-        self._notes.update(dict.fromkeys(info.notes))
+        self._info.units |= info.units
+        self._info.notes += [note for note in info.notes if note not in self._info.notes]
         if not len(table):
             return
-        times = table.index if isinstance(table.index, pd.DatetimeIndex) else None
-        if times is not None:
-            times = times if self._last is None else self._last.append(times)
-            self._update_times(times)
-        columns = table.to_numpy(dtype=float).T
-        for name, values in zip(map(str, table.columns), columns, strict=True):
-            tag = self._tags.setdefault(name, _TagCheck())
-            tag.update(values, self._rows, times, info.bad_values.get(name, {}))
-        self._rows += len(table)
+        index, times = table.index, np.r_[self._times, np.full(len(table), NO_TIME)]
+        if isinstance(index, pd.DatetimeIndex):
+            times[_LEAD:], self._zone = index.as_unit("us").asi8, index.tz
+            self._update_times(times[_LEAD - bool(self._rows) :])
+        for name, column in table.items():
+            reasons = info.bad_values.get(str(name), {})
+            self._tags[str(name)].update(column, self._rows, times, reasons)
+        self._rows, self._times = self._rows + len(table), times[-_LEAD:]
 
     def result(self) -> DataQuality:
         """Return the quality of the rows so far."""
-        interval, gaps = None, []
+        interval, gaps, zone, units = None, [], self._zone, self._info.units
         if steps := sorted(self._steps):
             running = np.cumsum([self._steps[step] for step in steps])
-            interval = steps[int(np.searchsorted(running, running[-1] / 2))]
-            gaps = [gap for gap in self._widest if _span(gap) > TIME_GAP_STEPS * interval]
-        tags = [tag.result(name, self._units.get(name, "")) for name, tag in self._tags.items()]
-        end = None if self._last is None else self._last[0]
-        return DataQuality(self._rows, self._start, end, interval, gaps, tags, list(self._notes))
+            usual = steps[int(np.searchsorted(running, running[-1] / 2))]
+            wide = self._widest[self._widest[:, 3] - self._widest[:, 2] > TIME_GAP_STEPS * usual]
+            interval, gaps = pd.Timedelta(usual, "us"), _as_stretches(wide, zone)
+        tags = [tag.result(name, units.get(name, ""), zone) for name, tag in self._tags.items()]
+        start, end = _time(self._start, zone), _time(self._times[-1], zone)
+        return DataQuality(self._rows, start, end, interval, gaps, tags, list(self._info.notes))
 
-    def _update_times(self, times: pd.DatetimeIndex) -> None:
+    def _update_times(self, times: np.ndarray) -> None:
         """Count the steps; `times` begins with the previous chunk's last row, if there is one."""
-        first_row = max(self._rows - 1, 0)
-        steps = np.diff(times.to_numpy(f"datetime64[{times.unit}]"))
-        forward = pd.TimedeltaIndex(steps[steps > np.timedelta64(0, "s")])
-        coarse = forward.round("ms").where(forward >= pd.Timedelta("1ms"), forward)
-        self._steps.update(coarse.value_counts().to_dict())
-        for row in _largest(steps.view("i8")):
-            gap = Stretch(first_row + row, first_row + row + 1, times[row], times[row + 1])
-            self._widest.append(gap)
-        self._widest = sorted(self._widest, key=lambda gap: -_span(gap))[:LISTED]
-        self._start = times[0] if self._start is None else self._start
-        self._last = times[-1:]
+        self._start = self._start if self._rows else times[0]
+        steps, rows = np.diff(times), max(self._rows - 1, 0) + np.arange(len(times))
+        coarse = np.where(steps < 1000, steps, steps.round(-3))
+        self._steps.update(pd.Series(coarse[steps > 0]).value_counts().to_dict())
+        pairs = np.r_[self._widest, np.c_[rows[:-1], rows[1:], times[:-1], times[1:]]]
+        self._widest = pairs[_largest(pairs[:, 3] - pairs[:, 2])]
 
 
 def check_quality(tables: pd.DataFrame | Iterable[pd.DataFrame]) -> DataQuality:
@@ -223,6 +228,7 @@ def check_quality(tables: pd.DataFrame | Iterable[pd.DataFrame]) -> DataQuality:
     [['frozen for 20 rows, rows 30..49'], ['constant at 100']]
     """
     check = QualityCheck()
+    tables = as_pandas(tables)
     for table in [tables] if isinstance(tables, pd.DataFrame) else tables:
         check.update(table)
     return check.result()
@@ -237,111 +243,129 @@ def _others(stretches: list[Stretch]) -> str:
 class _Longest:
     """The longest stretches over which a condition holds, across chunks."""
 
-    def __init__(self, min_rows: int, lead: int) -> None:
-        self.min_rows = min_rows
-        self.lead = lead  # rows before the first flag that belong to a stretch
-        self.closed: list[Stretch] = []
-        self.open: Stretch | None = None
+    def __init__(self, lead: int) -> None:
+        self._lead = lead  # rows before the first flag that belong to a stretch
+        self._found = np.empty((0, 4), np.int64)  # first and last rows, and their times; in order
+        self.n_flags = 0
 
-    def update(self, flags: np.ndarray, offset: int, times: pd.DatetimeIndex | None) -> None:
-        if self.open is None and not flags.any():
+    def update(self, flags: np.ndarray, offset: int, times: np.ndarray) -> None:
+        if not flags.any():
             return
-        edges = stretches(flags).ravel() + offset
-        starts, ends = edges[::2] - self.lead, edges[1::2] - 1
-        earlier, self.open = self.open, None
-        if earlier and flags[0]:
-            starts[0] = earlier.start
-        elif earlier:
-            self.closed.append(earlier)
+        self.n_flags += int(np.count_nonzero(flags))
+        ends = stretches(flags) - [self._lead, 1]
+        old, new = self._found, np.c_[ends + offset, times[ends + _LEAD]]
+        if flags[0] and len(old) and old[-1, 1] == offset - 1:
+            new[0, ::2], old = old[-1, ::2], old[:-1]
+        found = np.r_[old, new]
+        self._found = found[np.union1d(_largest(found[:, 1] - found[:, 0]), len(found) - 1)]
 
-        def stretch(which: int) -> Stretch:
-            start, end = int(starts[which]), int(ends[which])
-            if times is None:
-                return Stretch(start, end)
-            first_row = max(offset - 1, 0)
-            began = (
-                earlier.start_time if earlier and start < first_row else times[start - first_row]
-            )
-            return Stretch(start, end, began, times[end - first_row])
+    def longest(self, min_rows: int, zone: Any) -> list[Stretch]:
+        found = self._found[_largest(self._found[:, 1] - self._found[:, 0])]
+        return [stretch for stretch in _as_stretches(found, zone) if stretch.rows >= min_rows]
 
-        lengths = ends - starts + 1
-        if flags[-1]:
-            self.open, lengths = stretch(-1), lengths[:-1]
-        self.closed += [stretch(i) for i in _largest(lengths) if lengths[i] >= self.min_rows]
-        self.closed = self._best(self.closed)
-
-    def result(self) -> list[Stretch]:
-        return self._best([*self.closed, self.open] if self.open else self.closed)
-
-    def _best(self, stretches: list[Stretch]) -> list[Stretch]:
-        long = [stretch for stretch in stretches if stretch.rows >= self.min_rows]
-        return sorted(long, key=lambda stretch: (-stretch.rows, stretch.start))[:LISTED]
-
-
-class _TagCheck:
-    def __init__(self) -> None:
-        self.good = self.missing = self.repeats = 0
-        self.last = self.minimum = self.maximum = np.nan
-        self.reasons: Counter[str] = Counter()
-        self.gaps = _Longest(MIN_GAP_ROWS, lead=0)
-        self.flats = _Longest(MIN_FROZEN_ROWS, lead=1)
-
-    def update(
-        self,
-        values: np.ndarray,
-        offset: int,
-        times: pd.DatetimeIndex | None,
-        reasons: dict[str, int],
-    ) -> None:
-        bad = ~np.isfinite(values)
-        missing = int(np.count_nonzero(bad))
-        if missing:
-            values = np.where(bad, np.nan, values)
-        # A slice of a table still carries the whole table's counts, which no longer add up.
-        self.reasons.update(reasons if sum(reasons.values()) == missing else {"missing": missing})
-        same = np.concatenate([[values[0] == self.last], values[1:] == values[:-1]])
-        self.gaps.update(bad, offset, times)
-        self.flats.update(same, offset, times)
-        self.good += len(values) - missing
-        self.missing += missing
-        self.repeats += int(np.count_nonzero(same))
-        self.minimum = np.fmin.reduce(values, initial=self.minimum)
-        self.maximum = np.fmax.reduce(values, initial=self.maximum)
-        self.last = values[-1]
-
-    def result(self, name: str, unit: str) -> TagQuality:
-        low, high = (float(self.minimum), float(self.maximum)) if self.good else (None, None)
-        reasons = dict(sorted((+self.reasons).items(), key=lambda item: (-item[1], item[0])))
-        frozen = [] if low == high else self._frozen()
-        return TagQuality(name, unit, self.missing, reasons, low, high, self.gaps.result(), frozen)
-
-    def _frozen(self) -> list[Stretch]:
-        """Keep the flat stretches that the tag's habit of repeating values cannot explain.
+    def unusual(self, n_rows: int, zone: Any) -> list[Stretch]:
+        """Keep the stretches that the tag's habit of meeting the condition cannot explain.
 
         Each is judged against the rows outside itself and the longer ones, so that a coarse
         gauge, a slow analyser or a set point is not called frozen for behaving as it always does.
         """
-        flats = self.flats.result()
-        good, repeats, frozen = self.good, self.repeats, 0
-        for place, flat in enumerate(flats, 1):
-            good, repeats = good - flat.rows, repeats - (flat.rows - 1)
-            chance = (repeats + 1) / (good + 2)
-            odds = (good - repeats + place) * chance ** (flat.rows - 1)
-            if good - repeats >= MIN_CHANGES and odds < FROZEN_ODDS:
-                frozen = place
-        if frozen == LISTED:  # so many are a habit, as with a historian's deadband
-            return [flat for flat in flats if flat.rows > 3 * flats[-1].rows]
-        return flats[:frozen]
+        found, flags, count = self.longest(MIN_STRETCH_ROWS, zone), self.n_flags, 0
+        for place, stretch in enumerate(found, 1):
+            n_rows, flags = n_rows - stretch.rows, flags - (stretch.rows - self._lead)
+            odds = (n_rows - flags + place) * ((flags + 1) / (max(n_rows, flags) + 2)) ** (
+                stretch.rows - self._lead
+            )
+            if n_rows - flags >= MIN_CHANGES and odds < STRETCH_ODDS:
+                count = place
+        if count == LISTED:  # so many are a habit, as with a historian's deadband
+            return [stretch for stretch in found if stretch.rows > 3 * found[-1].rows]
+        return found[:count]
 
 
-def _largest(sizes: np.ndarray) -> list[int]:
+class _TagCheck:
+    def __init__(self) -> None:
+        self.rows, self.last, self.decimals = 0, np.full(_LEAD, np.nan), 0
+        self.low = self.high = np.nan  # of all but the stand-ins
+        self.reasons: Counter[str] = Counter()
+        self.codes: Counter[float] = Counter()
+        self.states: dict[str, None] = {}
+        self.gaps, self.flats, self.lines = _Longest(lead=0), _Longest(lead=1), _Longest(lead=2)
+
+    def update(
+        self, column: pd.Series, offset: int, times: np.ndarray, reasons: dict[str, int]
+    ) -> None:
+        if column.dtype.kind in "biuf":
+            values = np.r_[self.last, column.to_numpy(float, na_value=np.nan)]
+            values[np.isinf(values)] = np.nan
+            bad, self.last = np.isnan(values[_LEAD:]), values[-_LEAD:].copy()
+            self._update_range(values[_LEAD:])
+            self.flats.update(values[2:] == values[1:-1], offset, times)
+            self.lines.update(abs(np.diff(values, 2)) <= self._rounding(values), offset, times)
+        else:
+            bad = column.isna().to_numpy()
+            self.states |= dict.fromkeys(map(str, column.dropna().unique()))
+        self.gaps.update(bad, offset, times)
+        self.rows += len(bad)
+        # A slice of a table still carries the whole table's counts, which no longer add up.
+        missing = int(np.count_nonzero(bad))
+        self.reasons.update(reasons if sum(reasons.values()) == missing else {"missing": missing})
+
+    def _update_range(self, values: np.ndarray) -> None:
+        low, high = np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
+        for extreme in (low, high):
+            if abs(extreme) >= _HUGE or np.isclose(abs(extreme), STAND_INS, 1e-7).any():
+                self.codes[float(extreme)] += int(np.count_nonzero(values == extreme))
+                return self._update_range(values[values != extreme])
+        self.low, self.high = np.fmin(self.low, low), np.fmax(self.high, high)
+        return None
+
+    def _rounding(self, values: np.ndarray) -> np.ndarray:
+        """Return how far a straight line may bend for its last decimal, or for single precision."""
+        some = values[abs(values) < _HUGE][:500]
+        while self.decimals < 15 and not np.allclose(some.round(self.decimals), some, 1e-7, 0):
+            self.decimals += 1
+        return 1.5 * 10.0**-self.decimals + 2.4e-7 * abs(values[_LEAD:])
+
+    def result(self, name: str, unit: str, zone: Any) -> TagQuality:
+        seen = [float(x) for x in (self.low, self.high, *self.codes) if not np.isnan(x)]
+        low, high, span = min(seen, default=None), max(seen, default=None), self.high - self.low
+        far = [x for x in self.codes if not self.low - span <= x <= self.high + span]
+        good = self.rows - self.gaps.n_flags
+        flats = self.flats.longest(MIN_STRETCH_ROWS, zone)
+        lines = [  # a flat line is straight too
+            line
+            for line in self.lines.unusual(good, zone)
+            if all(min(f.end, line.end) - max(f.start, line.start) < line.rows / 2 for f in flats)
+        ]
+        return TagQuality(
+            name,
+            unit,
+            self.gaps.n_flags,
+            dict(sorted((+self.reasons).items(), key=lambda item: (-item[1], item[0]))),
+            low,
+            high,
+            self.gaps.longest(MIN_GAP_ROWS, zone),
+            [] if low == high else self.flats.unusual(good, zone),
+            lines,
+            {
+                f"{code:.9g}" if abs(code) >= _HUGE else f"{code:g}": self.codes[code]
+                for code in far
+            },
+            list(self.states),
+        )
+
+
+def _largest(sizes: np.ndarray) -> np.ndarray:
     """Return the positions of the `LISTED` largest; of equals, the earliest."""
-    return np.argsort(-sizes, kind="stable")[:LISTED].tolist()
+    return np.argsort(-sizes, kind="stable")[:LISTED]
 
 
-def _span(stretch: Stretch) -> pd.Timedelta:
-    assert stretch.start_time is not None and stretch.end_time is not None
-    return stretch.end_time - stretch.start_time
+def _as_stretches(found: np.ndarray, zone: Any) -> list[Stretch]:
+    return [Stretch(a, b, _time(c, zone), _time(d, zone)) for a, b, c, d in found.tolist()]
+
+
+def _time(microseconds: int, zone: Any) -> pd.Timestamp | None:
+    return None if microseconds == NO_TIME else pd.Timestamp(microseconds, unit="us", tz=zone)
 
 
 def _plain(value: Any) -> Any:

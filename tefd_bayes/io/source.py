@@ -4,7 +4,6 @@ import bz2
 import codecs
 import csv
 import gzip
-import inspect
 import lzma
 import shutil
 import sys
@@ -16,12 +15,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import date, datetime
 from io import BytesIO, StringIO
+from itertools import filterfalse
 from pathlib import Path
 from typing import IO, Any
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
-from tefd_bayes.io import limits
+from tefd_bayes.io import cells, limits
 from tefd_bayes.io.info import Notes, listed
 from tefd_bayes.io.options import ReadOptions, option
 
@@ -34,7 +34,8 @@ _DECOMPRESSORS: dict[bytes, Any] = {
     b"\xfd7zX": lzma.open,
 }
 NOT_TEXT = (PARQUET, _ZIP, _OLD_EXCEL, *_DECOMPRESSORS)
-_LONGEST_QUOTED_CELL = 1 << 16
+_LONGEST_QUOTED_CELL, _MOST_QUOTED_LINES = 1 << 16, 20
+_NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
 class NoRowsError(InputError):
@@ -79,10 +80,12 @@ def open_source(
         if magic(file) == _ZIP:
             archive = zipfile.ZipFile(file)
             members = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-            if len(members) == 1:
-                file = stack.enter_context(archive.open(members[0]))
-            else:
-                file.seek(0)
+            file.seek(0)
+            try:
+                file = stack.enter_context(archive.open(members[0])) if len(members) == 1 else file
+            except RuntimeError as error:  # a password, or a method such as Deflate64
+                why = "it has a password" if "password" in str(error) else str(error).lower()
+                raise InputError(f"unpack this zip first: {why}") from None
         if magic(file) in (_ZIP, _OLD_EXCEL):
             file = BytesIO(to_csv(_sheet_rows(file, options.sheet, notes)))
             options = replace(options, encoding="utf-8", delimiter=",")
@@ -117,26 +120,25 @@ def _sheet_rows(file: IO[bytes], sheet: str | None, notes: Notes) -> Iterable[Se
         book = CalamineWorkbook.from_filelike(file)
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"it has no sheet {sheet!r}, only {listed(book.sheet_names)}")
-        # We use no merged ranges. Newer releases want to be told so, and older ones cannot be.
-        settings = inspect.signature(book.get_sheet_by_name).parameters
-        skipped = {"load_merged_cells": False} if "load_merged_cells" in settings else {}
         names = [sheet] if sheet else book.sheet_names
-        sheets = [book.get_sheet_by_name(name, **skipped) for name in names]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     except CalamineError as error:
         raise InputError(f"it is neither a workbook nor a zip of one table ({error})") from None
     largest = max(sheets, key=lambda one: one.height * one.width)
     if len(sheets) > 1:
         notes.add(f"read the largest sheet, {largest.name!r}; {option('sheet')} picks another")
-    rows = largest.to_python(skip_empty_area=False)
+    rows = largest.to_python(skip_empty_area=False, preserve_errors=True)
     timed = any(isinstance(cell, datetime) for row in rows[:1000] for cell in row)
     return ([_as_shown(cell, timed) for cell in row] for row in rows)
 
 
 def _as_shown(cell: Any, timed: bool) -> Any:
-    """Undo two habits of workbooks: a tag called 101 is a float, and midnight is a bare date."""
+    """Spell a typed cell so that it reads one way; a workbook gives midnight as a bare date."""
     if isinstance(cell, float):
-        return int(cell) if cell.is_integer() else cell
-    return f"{cell} 00:00:00" if timed and type(cell) is date else cell
+        return cells.without_mark(cell)
+    return (
+        f"{cell} 00:00:00" if timed and type(cell) is date else getattr(cell, "value", cell)
+    )  # errors have one
 
 
 class Lines:
@@ -144,14 +146,13 @@ class Lines:
 
     def __init__(self, encoding: str | None, notes: Notes) -> None:
         self._notes = notes
-        self._decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
-        self._undecoded = b""
-        self._held = b""
+        self._decoder = codecs.getincrementaldecoder(encoding)("replace") if encoding else None
+        self._undecoded = self._held = self._start = b""
 
     def feed(self, data: bytes, final: bool = False) -> bytes:
         """Return the lines that are now whole; if `final`, all that is left."""
         text = self._held + self._decode(data, final)
-        end = len(text) if final else _end_of_rows(text)
+        end = len(text) if final else end_of_rows(text)
         text, self._held = text[:end], text[end:]
         if len(self._held) + len(self._undecoded) > limits.MAX_LINE_BYTES:
             raise InputError(f"a line is longer than the limit of {limits.MAX_LINE_BYTES:,} bytes")
@@ -171,29 +172,28 @@ class Lines:
             yield text
 
     def _decode(self, data: bytes, final: bool) -> bytes:
-        # ASCII reads the same in all but UTF-16 and -32, so the choice waits for other text.
-        if self._decoder is None:
+        if self._decoder is None:  # ASCII suits any narrow encoding, so the choice waits for more
+            self._start += data[: 4 - len(self._start)]
+            wide = 0 < self._start.count(0) < 4 or self._start[:1] in (b"\xfe", b"\xff")
             data = self._undecoded + data
             end = len(data) if final else _end_of_lines(data)
             lines, self._undecoded = data[:end], data[end:]
-            wide = b"\0" in data[:4] or data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
             if not lines or (lines.isascii() and not wide):
                 return lines
             self._decoder, self._undecoded = self._choose_decoder(lines, wide), b""
-        try:
-            return self._decoder.decode(data, final).encode()
-        except UnicodeError as error:
-            raise InputError(f"{error}; name the text encoding with {option('encoding')}") from None
+        return self._decoder.decode(data, final).encode()
 
     def _choose_decoder(self, lines: bytes, wide: bool) -> codecs.IncrementalDecoder:
-        if not wide and lines.decode(errors="ignore").encode() == lines:
-            return codecs.getincrementaldecoder("utf-8")()
         from charset_normalizer import from_bytes
 
         # A few tag names cannot tell the legacy code pages apart: we offer the commonest alone.
-        choices = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"] if wide else ["cp1252"]
-        sample = lines[: len(lines) // 4 * 4] if wide else lines
-        best = from_bytes(sample, cp_isolation=choices).best()
+        sample = (
+            lines[: len(lines) // 4 * 4]
+            if wide
+            else next(filterfalse(bytes.isascii, lines.splitlines()))
+        )
+        found = from_bytes(sample, cp_isolation=_WIDE if wide else _NARROW, threshold=1)
+        best = next((one for one in found if "utf_8" in one.could_be_from_charset), found.best())
         if best is None:
             raise InputError(
                 "it is not text in UTF-8, UTF-16 or Windows-1252, nor a workbook or Parquet; "
@@ -201,7 +201,7 @@ class Lines:
             )
         if best.encoding == "cp1252":
             self._notes.add(f"read as Windows-1252; if names look wrong, set {option('encoding')}")
-        return codecs.getincrementaldecoder(best.encoding)()
+        return codecs.getincrementaldecoder(best.encoding)("replace")
 
 
 def _end_of_lines(text: bytes) -> int:
@@ -209,12 +209,13 @@ def _end_of_lines(text: bytes) -> int:
     return max(newline, text.rfind(b"\r", newline + 1)) + 1
 
 
-def _end_of_rows(text: bytes) -> int:
+def end_of_rows(text: bytes) -> int:
     """Return where the last whole row ends: at a line's end, but not inside a quoted cell."""
     end = _end_of_lines(text)
     while (quote := text.rfind(b'"', max(end - _LONGEST_QUOTED_CELL, 0), end)) >= 0:
         opens_a_cell = text[quote - 1 : quote] in b",;\t|\r\n"
-        if not opens_a_cell or text.count(b'"', 0, end) % 2 == 0:
+        is_torn = text.count(b"\n", quote) > _MOST_QUOTED_LINES
+        if is_torn or not opens_a_cell or text.count(b'"', 0, end) % 2 == 0:
             break
         end = _end_of_lines(text[:quote])
     return end

@@ -1,7 +1,7 @@
 """Holding a long file's values until their order is known."""
 
 import tempfile
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -10,11 +10,14 @@ _HASHED_CELLS = 1 << 22
 
 
 class Store:
-    """Blocks of values, each of shape (tags, rows): in memory or, past a size, on disk."""
+    """Blocks of values, each of shape (tags, rows): in memory or, past a size, on disk.
 
-    def __init__(self, memory_bytes: float = np.inf) -> None:
-        self._room = memory_bytes
-        self._blocks: list[np.ndarray | int | None] = []  # an int is an offset in the file
+    Tags that appear later are `absent` from the earlier blocks.
+    """
+
+    def __init__(self, absent: float, memory_bytes: float = np.inf) -> None:
+        self._absent, self._room = absent, memory_bytes
+        self._blocks: list[Any] = []  # each an array, or its offset in the file
         self._starts = [0]
         self._tags = 0
         self._file: IO[bytes] | None = None
@@ -24,7 +27,7 @@ class Store:
 
     def append(self, block: np.ndarray) -> None:
         """Add the next rows."""
-        self._tags = len(block)
+        self._tags = max(self._tags, len(block))
         self._starts.append(len(self) + block.shape[1])
         self._blocks.append(block)
         self._room -= block.nbytes
@@ -33,7 +36,7 @@ class Store:
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
             for number in range(first, len(self._blocks)):
                 held, self._blocks[number] = self._blocks[number], self._file.tell()
-                self._file.write(np.ascontiguousarray(held).data)
+                np.save(self._file, held)
 
     def take(self, rows: np.ndarray, last_use: bool = False) -> np.ndarray:
         """Return a copy of some rows. On the `last_use`, blocks are freed as they are copied."""
@@ -46,7 +49,8 @@ class Store:
             within = ascending[part] - self._starts[number]
             unbroken = within[-1] - within[0] + 1 == len(within)
             source = slice(within[0], within[-1] + 1) if unbroken else within
-            out[:, part if order is None else order[part]] = self._block(number)[:, source]
+            block, target = self._block(number), part if order is None else order[part]
+            out[: len(block), target], out[len(block) :, target] = block[:, source], self._absent
             if last_use:
                 self._blocks[number] = None
         return out
@@ -63,10 +67,7 @@ class Store:
             self._file.close()
 
     def _block(self, number: int) -> np.ndarray:
-        block = self._blocks[number]
-        if isinstance(block, np.ndarray):
-            return block
-        assert self._file and block is not None
-        self._file.seek(block)
-        size = 8 * self._tags * (self._starts[number + 1] - self._starts[number])
-        return np.frombuffer(self._file.read(size)).reshape(self._tags, -1)
+        if self._file is None:
+            return self._blocks[number]
+        self._file.seek(self._blocks[number])
+        return np.load(self._file)

@@ -1,5 +1,6 @@
 """Reading rows as they arrive."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -7,19 +8,16 @@ import pandas as pd
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.rows import NO_TIME
-from tefd_bayes.io import cells
-from tefd_bayes.io.align import HELD_ROWS, align
-from tefd_bayes.io.head import Head, read_head
+from tefd_bayes.io.align import HELD_ROWS, align, series_of
 from tefd_bayes.io.info import Notes
+from tefd_bayes.io.numbers import NOT_LOGGED
 from tefd_bayes.io.options import ReadOptions, option
-from tefd_bayes.io.ordering import is_newest_first
-from tefd_bayes.io.parser import Parser
+from tefd_bayes.io.ordering import is_newest_first, second_pass
+from tefd_bayes.io.parser import Block, Parser
 from tefd_bayes.io.source import NOT_TEXT, Lines, naming
-from tefd_bayes.io.text import split
-from tefd_bayes.io.times import HOUR, duration
+from tefd_bayes.io.text import Scanner
+from tefd_bayes.io.times import DAY, HOUR, duration, encode, spell_time
 
-_ROWS_TO_BE_SURE = 5
-_LONGEST_PREAMBLE = 1 << 20
 _WHOLE_FILE = "it cannot be followed row by row: read it whole"
 
 
@@ -27,13 +25,17 @@ class TableStream:
     r"""Turns the bytes of a pipe or a growing file into tables of complete rows.
 
     Cells are read as `read_table` reads them, but rows stay in their order of arrival. A
-    half-written last line is held back, and a repeated header is skipped. In the long layout, or
-    with `interval`, a row is complete once a later reading has arrived.
+    half-written last line is held back, a repeated header is skipped, and a bad line is left out
+    with a note. In the long layout, or with `interval`, a row is complete once a later reading has
+    arrived.
 
     Parameters
     ----------
     source : str
         What messages call the input.
+    dialect : dict, optional
+        Kept up to date with the header and the date order. Pass the same one for a writer's next
+        file, which may then lack a header, or start on a date that reads both ways.
     **options
         See `ReadOptions`.
 
@@ -46,137 +48,131 @@ class TableStream:
     {1: 1.6}
     """
 
-    def __init__(self, source: str = "standard input", **options: Any) -> None:
-        self._source, self._options, self._notes = source, ReadOptions.of(**options), Notes()
-        if self._options.layout == "transposed":
+    def __init__(
+        self, source: str = "standard input", dialect: dict[str, str] | None = None, **options: Any
+    ) -> None:
+        self._parser = parser = Parser(source, ReadOptions.of(**options), Notes(), dialect)
+        if parser.options.layout == "transposed":
             raise InputError(f"{source}: it has a line for each tag, so {_WHOLE_FILE}")
-        self._lines = Lines(self._options.encoding, self._notes)
+        parser.times.strict = False
+        self._lines, self._scanner = Lines(parser.options.encoding, parser.notes), Scanner(parser)
         self._start = b""  # the first bytes, which tell text from other formats
-        self._preamble = b""
-        self._parser: Parser | None = None
-        self._readings: _Readings | None = None
-        self._rows = 0
-        self._recent = np.empty(0, np.int64)  # the times of the last rows
+        self._assets: defaultdict[str, _Rows] = defaultdict(lambda: _Rows(parser))
 
-    def feed(self, data: bytes) -> pd.DataFrame | None:
+    def feed(self, data: bytes, final: bool = False) -> pd.DataFrame | None:
         """Return the rows that these bytes complete, or None where there are none yet."""
-        with naming(self._source):
-            self._start += data[: 4 - len(self._start)]
-            if self._start.startswith(NOT_TEXT):
-                raise InputError(f"it is not plain text, so {_WHOLE_FILE}")
-            return self._read(self._lines.feed(data), final=False)
+        tables = self.feed_assets(data, final)
+        if len(self._assets) > 1:
+            raise InputError(f"{self._parser.source}: it holds several assets; use feed_assets")
+        return next(iter(tables.values()), None)
 
     def close(self) -> pd.DataFrame | None:
         """Return what was held back, now that the input has ended for good."""
-        with naming(self._source):
-            return self._read(self._lines.feed(b"", final=True), final=True)
+        return self.feed(b"", final=True)
 
-    def _read(self, text: bytes, final: bool) -> pd.DataFrame | None:
-        if self._parser is None and (text or final):
-            text = self._after_head(text, final)
+    def feed_assets(self, data: bytes, final: bool = False) -> dict[str, pd.DataFrame]:
+        """Return the new rows of each asset, under "" if the input has no column of assets."""
         parser = self._parser
-        if parser is None or not (text or final):
-            return None
-        block = parser.parse(split(text, parser.head, self._notes))
-        clocks = parser.read_times(block.text, block.blank)
-        if not clocks:
-            values, first = block.values, self._rows
-            self._rows += values.shape[1]
-            return parser.frame(values, pd.RangeIndex(first, self._rows)) if values.size else None
-        timed = clocks[0] != NO_TIME
-        times, values = clocks[0][timed], block.values.compress(timed, axis=1)
-        if self._readings:
-            tags = parser.read_tags(block.text)[timed] if parser.columns.long else None
-            times, values = self._readings.add(times, values, tags, final)
-        if not len(times):
-            return None
-        index = parser.index(times, self._recent)
-        recent = np.concatenate([self._recent, times])
-        if self._rows < 10 and len(recent) > 3 and is_newest_first(np.diff(recent)):
-            raise InputError(f"its newest row comes first, so {_WHOLE_FILE}")
-        hours = 3 if self._options.timezone else 0  # enough to see that the clock was put back
-        self._recent = recent[-10 - np.count_nonzero(abs(recent - recent[-1]) < hours * HOUR) :]
-        self._rows += len(times)
-        return parser.frame(values, index)
+        with naming(parser.source):
+            self._start += data[: 4 - len(self._start)]
+            if self._start.startswith(NOT_TEXT):
+                raise InputError(f"it is not plain text, so {_WHOLE_FILE}")
+            for block in self._scanner.feed(self._lines.feed(data, final), sure=final):
+                self._take(block)
+            notes = [f"left out {line}" for line in parser.bad_lines]
+            parser.notes.update(dict.fromkeys(notes))
+            found = {name: rows.table(final) for name, rows in self._assets.items()}
+        tables = {name: table for name, table in found.items() if table is not None}
+        if tables:  # each bad line is told once, or a year's would pile up
+            parser.bad_lines.clear()
+            for note in notes:
+                parser.notes.pop(note, None)
+        return tables
 
-    def _after_head(self, text: bytes, final: bool) -> bytes:
-        """Wait until the lines so far show the table; then return those below its header."""
-        self._preamble += text
-        notes = Notes()
-        head = read_head(self._preamble, self._options, notes)
-        if head is None or not (final or _is_certain(head)):
-            if len(self._preamble) > _LONGEST_PREAMBLE:
-                raise InputError(f"its first megabyte holds no table; see {option('delimiter')}")
-            return b""
-        self._notes.update(notes)
-        self._parser = parser = Parser(head, self._source, self._options, self._notes)
-        if len(parser.columns.clocks) > 1:
+    def _take(self, block: Block) -> None:
+        parser, columns = self._parser, self._parser.section.columns
+        if len(columns.clocks) > 1:
             raise InputError(f"each tag has its own column of times, so {_WHOLE_FILE}")
-        if parser.needs_alignment():
-            self._readings = _Readings(parser)
-        text, self._preamble = self._preamble[head.size :], b""
-        return text
+        times = parser.read_times(block)[0] if block.stamps else np.zeros(len(block.blank), int)
+        tags = parser.read_tags(block) if columns.long else np.zeros(len(times), np.int16)
+        codes, names = encode(block.other["run"]) if columns.has_assets else (0, [""])
+        for code, name in enumerate(names):
+            if (own := (codes == code) & (times != NO_TIME)).any():
+                self._assets[name].add(times[own], block.values[:, own], tags[own])
 
 
-def _is_certain(head: Head) -> bool:
-    """Tell data from details of the export, such as "Interval,5", above a header yet to come."""
-    return any(map(_is_reading, head.sample)) or (
-        len(head.sample) >= _ROWS_TO_BE_SURE and any(map(cells.is_value, head.sample[-1]))
-    )
-
-
-def _is_reading(row: list[str]) -> bool:
-    mostly_values = cells.share(cells.is_value, row) > 0.5
-    return any(map(cells.is_number, row)) and (mostly_values or any(map(cells.is_time, row)))
-
-
-class _Readings:
-    """The recent readings of a stream, from which rows are made once they can change no more."""
+class _Rows:
+    """One asset's recent rows or readings, which make tables once they can change no more."""
 
     def __init__(self, parser: Parser) -> None:
-        self._parser = parser
-        self._times = np.empty(0, np.int64)
-        self._values = np.empty((len(parser.columns.values), 0))
-        self._tags = np.empty(0, np.int16)
-        self._first = self._last = NO_TIME  # the times of the rows given out
+        self._parser, self._count, self._has_news = parser, 0, False
+        self._times = self._recent = np.empty(0, np.int64)
+        self._values, self._tags = np.empty((1, 0)), np.empty(0, np.int16)
+        self._first = self._last = NO_TIME  # the times of the aligned rows given out
         self._last_was_repeated = False
 
-    def add(
-        self, times: np.ndarray, values: np.ndarray, tags: np.ndarray | None, final: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Take readings, and return the times and values of the rows that they complete."""
+    def add(self, times: np.ndarray, values: np.ndarray, tags: np.ndarray) -> None:
+        if self._last > self._first and not np.isin(tags[times <= self._first], self._tags).all():
+            raise InputError(f"it is sorted by tag and not by time, so {_WHOLE_FILE}")
+        self._values, self._has_news = np.hstack([self._widened(), values]), True
+        self._times, self._tags = np.r_[self._times, times], np.r_[self._tags, tags]
+
+    def table(self, final: bool) -> pd.DataFrame | None:
+        parser, self._has_news, has_news = self._parser, False, self._has_news
+        if not (has_news or final):
+            return None
+        if parser.aligning:
+            times, values = self._aligned(final)
+        else:
+            times, values = self._times, self._widened()
+            self._keep(np.zeros(len(times), bool))
+        if not len(times):
+            return None
+        index = pd.RangeIndex(self._count, self._count + len(times))
+        if parser.section.columns.clocks:
+            recent = np.r_[self._recent, times]
+            if self._count < 10 and len(recent) > 3 and is_newest_first(np.diff(recent)):
+                raise InputError(f"its newest row comes first, so {_WHOLE_FILE}")
+            index = parser.times.index(times, lambda: second_pass(recent)[-len(times) :])
+            hours = 3 if parser.options.timezone else 0  # enough to see the clock put back
+            self._recent = recent[-10 - np.count_nonzero(abs(recent - recent[-1]) < hours * HOUR) :]
+        self._count += len(times)
+        parser.observe(values)
+        return parser.frame(values, index)
+
+    def _aligned(self, final: bool) -> tuple[np.ndarray, np.ndarray]:
         parser = self._parser
-        if tags is not None:
-            if (
-                self._last > self._first
-                and not np.isin(tags[times <= self._first], self._tags).all()
-            ):
-                raise InputError(f"it is sorted by tag and not by time, so {_WHOLE_FILE}")
-            self._tags = np.concatenate([self._tags, tags])
-        self._times = np.concatenate([self._times, times])
-        self._values = np.concatenate([self._values, values], axis=1)
-        series = parser.series(self._values, [self._times], None if tags is None else self._tags)
+        # Readings far ahead of a later one have a wrong date, and would hold back all the rest.
+        ahead = self._times - DAY > np.minimum.accumulate(self._times[::-1])[::-1]
+        if self._last > self._first and ahead.any() and np.mean(ahead) < 0.5:
+            when = spell_time(self._times[ahead][0])
+            parser.notes.add(f"left out readings dated {when}, since earlier ones follow")
+            self._keep(~ahead)
+        series = series_of(parser, self._widened(), self._times[None], self._tags)
         if not any(len(tag.times) for tag in series):
-            return times[:0], values[:, :0]
-        table = align(series, parser.local, parser.options, parser.reasons, parser.notes)
+            return self._times[:0], self._values
+        table = align(series, parser)
         if table.on_grid and not parser.options.interval:
             raise InputError(f"its tags are logged at different times; give {option('interval')}")
-
-        given = np.flatnonzero(table.times == self._last)
-        if len(given):
+        start = np.searchsorted(table.times, self._last)
+        if len(given := np.flatnonzero(table.times == self._last)):
             start = given[-1 if self._last_was_repeated else 0] + 1
-        else:
-            start = np.searchsorted(table.times, self._last)
-        end = len(table.times) if final else len(table.times) - 1
+        end = len(table.times) - (not final)
         if start < end:
             self._first = table.times[0] if self._first == NO_TIME else self._first
             self._last = table.times[end - 1]
             self._last_was_repeated = self._last in table.times[: end - 1]
-            self._forget(max(duration(parser.options.max_gap) or 0, 3 * HELD_ROWS * table.step))
+            age = max(duration(parser.options.max_gap) or 0, 3 * HELD_ROWS * table.step)
+            self._keep(np.logical_or.accumulate(self._times >= self._last - age))
         return table.times[start:end], table.values[:, start:end].copy()
 
-    def _forget(self, age: int) -> None:
-        keep = np.logical_or.accumulate(self._times >= self._last - age)
-        self._times, self._values = self._times[keep], self._values.compress(keep, axis=1)
-        if self._parser.columns.long:
-            self._tags = self._tags[keep]
+    def _widened(self) -> np.ndarray:
+        """Return the values, with room for the tags that have appeared since."""
+        parser = self._parser
+        more = 0 if parser.section.columns.long else len(parser.tags) - len(self._values)
+        absent = np.full((more, len(self._times)), parser.reasons.mark(NOT_LOGGED))
+        return np.vstack([self._values, absent])
+
+    def _keep(self, which: np.ndarray) -> None:
+        self._times, self._tags = self._times[which], self._tags[which]
+        self._values = self._values[:, which]

@@ -1,6 +1,7 @@
 """Cells to timestamps."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone, tzinfo
 from typing import Any
@@ -25,8 +26,11 @@ DAY = 24 * HOUR
 _EPOCHS = {  # the unit, the origin and the precision of times kept as numbers
     "unix": (SECOND, 0, 1),
     "unix-ms": (1000, 0, 1),
+    "unix-us": (1, 0, 1),
+    "unix-ns": (0.001, 0, 1),
     "excel": (DAY, -25569 * DAY, 1000),
 }
+_REACH = 290 * 365 * DAY  # from 1970. Dates beyond, such as 1601 and 9999, stand for "never"
 _DATE_AND_CLOCK = r"^\s*(?P<date>[^:]*?)(?:[T ,_:-]+(?P<clock>\d\d?:\d\d.*?))?\s*$"
 _CLOCK = (
     r"(?i)^(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d)"
@@ -37,6 +41,10 @@ _NUMERIC_DATE = re.compile(r"(?<![\d./-])(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)(
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 
+class AmbiguousDatesError(InputError):
+    """The dates so far read both day first and month first."""
+
+
 class Times:
     """Reads one file's timestamps, and remembers how it read them.
 
@@ -44,17 +52,23 @@ class Times:
     ----------
     zone : tzinfo or None
         Where timestamps state their offset, the zone to show them in: they are then read as UTC.
+    format : str or None
+    strict : bool
+        Whether a time that contradicts the date order or the zone is refused, or only unread.
     """
 
-    def __init__(self, options: ReadOptions, notes: Notes, time_format: str | None = None) -> None:
+    def __init__(self, options: ReadOptions, notes: Notes, dialect: dict[str, str]) -> None:
         self.zone: tzinfo | None = None
+        self.format, self.strict = options.time_format, True
         self._plant_zone = ZoneInfo(options.timezone) if options.timezone else None
-        self._format = options.time_format or time_format
-        self._order = options.date_order
-        self._notes = notes
+        self._order, self._notes, self._dialect = options.date_order, notes, dialect
 
     def read(self, column: pa.ChunkedArray) -> np.ndarray:
         """Return a time for each cell, or `NO_TIME`."""
+        times = self._read(column)
+        return np.where((times > -_REACH) & (times < _REACH), times, NO_TIME)
+
+    def _read(self, column: pa.ChunkedArray) -> np.ndarray:
         if not len(column):
             return np.empty(0, np.int64)
         if pa.types.is_temporal(column.type):
@@ -63,27 +77,31 @@ class Times:
                 self.zone = self._plant_zone or pd.Timestamp(0, tz=zone).tzinfo
             return _integers(column.cast(pa.timestamp("us", zone), safe=False))
         column = column.cast(pa.string()).fill_null("")
-        if self._format:
+        if self.format:
             codes, texts = encode(column)
-            return self._read_format(pc.utf8_trim_whitespace(texts).to_pandas())[codes]
+            return self._read_format(pd.Series(texts), self.format)[codes]
         with suppress(pa.ArrowInvalid):
             column[:1].cast(pa.timestamp("us"))  # to fail fast
             return _integers(column.cast(pa.timestamp("us")))
         # Few dates and few times of day make up all the timestamps: each is parsed once.
         (date_codes, dates), (clock_codes, clocks) = _dates_and_clocks(column)
-        days = self._read_dates([cells.tidy(date) for date in dates.to_pylist()])[date_codes]
-        since_midnight = self._read_clocks(clocks)[clock_codes]
+        days = self._read_dates(dates)[date_codes]
+        since_midnight = self._read_clocks(pa.array(clocks, pa.string()))[clock_codes]
         unread = (days == NO_TIME) | (since_midnight == NO_TIME)
         return np.where(unread, NO_TIME, days + since_midnight)
 
-    def index(self, times: np.ndarray, second_pass: np.ndarray) -> pd.DatetimeIndex:
+    def index(self, times: np.ndarray, second_pass: Callable[[], np.ndarray]) -> pd.DatetimeIndex:
         """Return the index; `second_pass` marks the times after the clock was put back."""
         index = pd.DatetimeIndex(times.view("datetime64[us]"), name="time")
         if self.zone:
             return index.tz_localize("UTC").tz_convert(self.zone)
         if not self._plant_zone:
             return index
-        local = index.tz_localize(self._plant_zone, ambiguous=~second_pass, nonexistent="NaT")
+        local = index.tz_localize(
+            self._plant_zone,
+            ambiguous=~second_pass(),
+            nonexistent="NaT" if self.strict else "shift_forward",
+        )
         if local.hasnans:
             raise InputError(
                 f"there is no {index[local.isna()][0]} in {self._plant_zone}, where the clock "
@@ -91,24 +109,22 @@ class Times:
             )
         return local
 
-    def _read_format(self, texts: pd.Series) -> np.ndarray:
-        assert self._format
-        if self._format in _EPOCHS:
-            unit, origin, precision = _EPOCHS[self._format]
+    def _read_format(self, texts: pd.Series, form: str) -> np.ndarray:
+        if form in _EPOCHS:
+            unit, origin, precision = _EPOCHS[form]
             numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").to_numpy(float)
             steps = np.round(numbers * (unit / precision))
             valid = np.abs(steps) * precision < 2**62
             times = np.where(valid, steps, 0).astype(np.int64) * precision + origin
-            if self._format != "excel":
+            if form != "excel":
                 self.zone = self._plant_zone
             return np.where(valid, times, NO_TIME)
-        has_offset = "%z" in self._format
         try:
-            parsed = pd.to_datetime(texts, format=self._format, errors="coerce", utc=has_offset)
+            parsed = pd.to_datetime(texts, format=form, errors="coerce", utc=True)
+            first = pd.to_datetime(texts[parsed.notna()][:1], format=form)
         except (ValueError, re.error) as error:
             raise InputError(f"{option('time_format')}: {error}") from None
-        if has_offset:
-            self.zone = self._plant_zone or ZoneInfo("UTC")
+        self.zone = self.zone or (first.dt.tz and (self._plant_zone or first.dt.tz))
         return pd.DatetimeIndex(parsed).as_unit("us").asi8
 
     def _read_dates(self, dates: list[str]) -> np.ndarray:
@@ -118,10 +134,13 @@ class Times:
             if (match := _NUMERIC_DATE.search(date)) and not re.match(r"\d{4}", date)
         }
         order = self._order or self._choose_order(list(matches.values()))
-        days = [_in_order(matches[d], order) if d in matches else _spelled_out(d) for d in dates]
+        days = [
+            _in_order(matches[d], order) if d in matches else _spelled_out(d, order) for d in dates
+        ]
         for date, day in zip(dates, days, strict=True):
             if (
-                not day
+                self.strict
+                and not day
                 and date in matches
                 and any(_in_order(matches[date], o) for o in ("dmy", "mdy"))
             ):
@@ -138,6 +157,8 @@ class Times:
             for order, other in [("dmy", "mdy"), ("mdy", "dmy")]
         }
         choice = f"{option('date_order', 'dmy')} or {option('date_order', 'mdy')}"
+        if not self.strict:  # a stream goes on, and leaves out the rarer kind
+            only[min(only, key=lambda order: len(only[order]))] = []
         if all(only.values()):
             raise InputError(
                 f"{only['dmy'][0]} has the day first but {only['mdy'][0]} the month; a spreadsheet "
@@ -148,12 +169,12 @@ class Times:
         ]
         if not either_way and not only["mdy"]:
             return "dmy"
-        # No country writes the month first with dots.
-        if not any(only.values()) and either_way[0][2] != ".":
-            raise InputError(
+        order = next(filter(only.get, only), self._dialect.get("date_order"))
+        if not order and either_way[0][2] != ".":  # no country writes the month first with dots
+            raise AmbiguousDatesError(
                 f"the date {either_way[0][0]} reads both day first and month first; give {choice}"
             )
-        self._order = "mdy" if only["mdy"] else "dmy"
+        self._order = self._dialect["date_order"] = order or "dmy"
         self._notes.add(f"read dates {_ORDER_NAMES[self._order]}; see {option('date_order')}")
         return self._order
 
@@ -189,10 +210,12 @@ class Times:
         return np.where(readable, seconds * SECOND + fraction, NO_TIME)
 
 
-def encode(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
-    """Return a code for each cell, and the distinct texts in order of appearance."""
-    coded = column.cast(pa.string()).fill_null("").dictionary_encode().combine_chunks()
-    return coded.indices.to_numpy(), coded.dictionary
+def encode(column: pa.ChunkedArray) -> tuple[np.ndarray, list[str]]:
+    """Return a code for each cell, and the distinct texts, tidied, in order of appearance."""
+    if not pa.types.is_dictionary(column.type):
+        column = column.cast(pa.string()).fill_null("").dictionary_encode()
+    coded = column.combine_chunks()
+    return coded.indices.to_numpy(), list(map(cells.whole, coded.dictionary.to_pylist()))
 
 
 def duration(value: Any) -> int | None:
@@ -212,17 +235,17 @@ def spell_duration(length: float) -> str:
     return next(f"{whole // size}{unit}" for unit, size in units.items() if whole % size == 0)
 
 
-def _dates_and_clocks(column: pa.ChunkedArray) -> list[tuple[np.ndarray, pa.Array]]:
+def _dates_and_clocks(column: pa.ChunkedArray) -> list[tuple[np.ndarray, list[str]]]:
     """Split timestamps in two, and encode each part."""
     # Most split at one character, which is many times faster than the pattern.
     if simple := re.match(r"\S+?([ T])\d\d?:", column[0].as_py()):
         halves = pc.split_pattern(column, simple[1], max_splits=1)
         if pc.min(pc.list_value_length(halves)).as_py() == 2:
             parts = [encode(pc.list_element(halves, n)) for n in (0, 1)]
-            if pc.all(pc.match_substring_regex(parts[1][1], r"^\d\d?:.*\S$")).as_py():
+            if all(":" in clock[1:3] for clock in parts[1][1]):
                 return parts
-    for pattern, with_colons in cells.COLONLESS.items():
-        column = pc.replace_substring_regex(column, rf"^\s*{pattern}\s*$", with_colons)
+    for pattern, respelled in cells.RESPELLED.items():
+        column = pc.replace_substring_regex(column, rf"^\s*{pattern}\s*$", respelled)
     fields = pc.extract_regex(column, _DATE_AND_CLOCK)
     return [encode(pc.struct_field(fields, name)) for name in ("date", "clock")]
 
@@ -240,11 +263,12 @@ def _in_order(date: re.Match[str], order: str) -> datetime | None:
         return None
 
 
-def _spelled_out(date: str) -> datetime | None:
+def _spelled_out(date: str, order: str) -> datetime | None:
     """Read a date that has its year first or its month's name, or is a spreadsheet's serial."""
     if re.fullmatch(r"[2-7]\d{4}", date):
         return datetime(1899, 12, 30) + timedelta(int(date))
     if cells.is_time(date):
         with suppress(ValueError):
-            return pd.Timestamp(re.sub("[年月]", "-", date).rstrip("日")).to_pydatetime()
+            plain = re.sub("[年月]", "-", date).rstrip("日")
+            return pd.to_datetime(plain, yearfirst=order == "ymd").to_pydatetime()
     return None

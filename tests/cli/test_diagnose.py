@@ -6,8 +6,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tefd_bayes.cli import _history
-
 NORMAL = ["--normal", "2026-03-01..2026-03-02", "--false-alarm-rate", "1e-4"]
 
 
@@ -36,7 +34,7 @@ def test_one_command_goes_from_an_export_to_a_report(tefd, export):
 
 def test_chunks_and_standard_input_give_the_same_events(tefd, export, monkeypatch):
     whole = events(tefd("diagnose", "export.csv", *NORMAL, "--json"))
-    monkeypatch.setattr(_history, "CHUNK_CELLS", 4 * 101)
+    monkeypatch.setattr("tefd_bayes.io.table.CHUNK_CELLS", 4 * 101)
     piped = tefd("diagnose", "-", *NORMAL, "--json", stdin=Path("export.csv").read_bytes())
     keys = ["alarm", "onset", "end", "sensors"]
     assert [[e[key] for key in keys] for e in events(piped)] == [[whole[0][key] for key in keys]]

@@ -6,6 +6,7 @@ import gzip
 import lzma
 import re
 import zipfile
+from decimal import Decimal
 from io import BytesIO
 
 import numpy as np
@@ -27,6 +28,11 @@ from tefd_bayes.io import reading_info
         "newest-first.csv",
         "date-and-time-columns.csv",
         "long-by-tag.csv",
+        "logger-header.dat",
+        "weekday-and-zone.csv",
+        "compact-times.csv",
+        "year-month-day-columns.csv",
+        "units-in-cells.csv",
     ],
 )
 def test_exports_equal_the_clean_file(inputs, clean, name):
@@ -36,6 +42,74 @@ def test_exports_equal_the_clean_file(inputs, clean, name):
 def test_units_travel_with_the_table(inputs):
     units = reading_info(read_table(inputs / "title-and-units.csv").iloc[5:]).units
     assert units == {"FIC-101.PV": "m3/h", "TI-204 Kühler": "°C", "PT_330": "bar"}
+
+
+def test_units_below_a_loggers_header_and_within_cells(inputs, read):
+    logger = (inputs / "logger-header.dat").read_text(encoding="utf-8")
+    assert list(reading_info(read(logger)).units.values()) == ["m3/h", "degC", "bar"]
+    first, *rest = logger.splitlines()
+    as_wide = [first, rest[0] + ",a,b,c", rest[1] + ",V,V,V", *(f"{r},1,2,3" for r in rest[3:])]
+    assert list(read("\n".join(as_wide)))[2:] == ["PT_330", "a", "b", "c"]
+    units = reading_info(read_table(inputs / "units-in-cells.csv")).units
+    assert list(units.values()) == ["m³/h", "°C", "bar"]
+
+
+def test_a_querys_range_is_not_the_time(inputs, clean):
+    assert_frame_equal(read_table(inputs / "annotated-long.csv").tz_convert(None), clean)
+
+
+def test_a_column_that_is_added_keeps_the_earlier_rows(inputs, clean):
+    table = read_table(inputs / "column-added.csv")
+    assert_frame_equal(table.drop(columns="LT-410"), clean)
+    assert list(table["LT-410"].isna()) == [True] * 12 + [False] * 28
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_a_line_torn_anywhere_spoils_no_other_row(clean, read, quoting):
+    lines = clean.to_csv(quoting=quoting).splitlines(keepends=True)
+    for cut in range(1, len(lines[11]) - 8):
+        for end in ("", "\n"):
+            table = read("".join([*lines[:11], lines[11][:cut] + end, *lines[12:]]))
+            assert_frame_equal(
+                table.drop(table.index.difference(clean.index.delete([10, 11]))),
+                clean.drop(clean.index[[10, 11]]),
+            )
+            assert_frame_equal(
+                table.dropna(how="all").fillna(clean), clean.loc[table.dropna(how="all").index]
+            )
+
+
+def test_a_torn_line_is_named(inputs, clean):
+    table = read_table(inputs / "torn-line.csv")
+    assert_frame_equal(table, clean.drop(clean.index[[10, 11]]))
+    assert reading_info(table).notes == ["left out line 12: it has 5 cells, not 4"]
+
+
+@pytest.mark.parametrize("decimal", [None, ".", ","])
+def test_a_typed_number_has_no_decimal_mark(inputs, read, decimal):
+    assert read_table(inputs / "typed-numbers.xlsx", decimal=decimal)["PT_330"].iloc[0] == 2.681
+    typed = pd.DataFrame({"a": [Decimal("2.681")], "b": np.float32(-999.9)}).to_parquet()
+    np.testing.assert_array_equal(read(typed, decimal=decimal, missing=-999.9), [[2.681, np.nan]])
+
+
+def test_words_are_states_only_where_a_tag_has_no_number(inputs, clean, read):
+    table = read_table(inputs / "grade-column.csv")
+    assert_frame_equal(table.drop(columns="grade"), clean)
+    assert list(table["grade"]) == list(pd.read_csv(inputs / "grade-column.csv")["grade"])
+    assert (table["grade"].dtype, reading_info(table).bad_values) == ("category", {})
+    assert_frame_equal(read(table.reset_index().melt("time", var_name="tag").to_csv()), table)
+    late = read("a,b\n" + "1,Warming\n" * 100 + "1,5\n")
+    assert reading_info(late).bad_values == {"b": {"Warming": 100}}
+
+
+@pytest.mark.parametrize(("place", "code", "cause"), [(8, 1, "password"), (10, 9, "method")])
+def test_a_zip_that_cannot_be_opened(read, place, code, cause):
+    with zipfile.ZipFile(saved := BytesIO(), "w") as archive:
+        archive.writestr("export.csv", "a\n1\n")
+    content = bytearray(saved.getvalue())
+    content[content.index(b"PK\1\2") + place] = code
+    with pytest.raises(InputError, match=f"unpack this zip first.*{cause}"):
+        read(bytes(content))
 
 
 def test_status_words_are_missing_and_counted(inputs, clean):
@@ -140,6 +214,8 @@ def test_workbook_errors_and_midnight(read):
     table = read_table("book.xlsx")
     assert list(table.index) == list(times)
     np.testing.assert_array_equal(table["101"], [1.5, np.nan, 2])
+    held = read_table("book.xlsx", max_gap="5h")
+    assert reading_info(held).bad_values == {"101": {"#DIV/0!": 1}}
 
 
 def test_other_code_pages_take_an_option(read):
@@ -171,6 +247,17 @@ nan = np.nan
         ("a,101\n1.5,5\n2.5,6\n", {"a": [1.5, 2.5], "101": [5, 6]}),
         (",0,1\n0,1.5,5\n1,2.5,6\n", {"0": [1.5, 2.5], "1": [5, 6]}),
         ('"a","b"\n"1",7,5\n"2",8,6\n', {"a": [7, 8], "b": [5, 6]}),
+        ("a,b\n1,2\nb,a\n3,4\n", {"a": [1, 4], "b": [2, 3]}),
+        ("a,b,c\n1,2,3\n1,2,3\na,c\n3,4\n", {"a": [1, 1, 3], "b": [2, 2, nan], "c": [3, 3, 4]}),
+        ("1 2 3\n4 5\n6 7 8\n9 1 2\n", {"x1": [1, 6, 9], "x2": [2, 7, 1], "x3": [3, 8, 2]}),
+        ('a,b\n1,2\n3,"4\n5,6\n', {"a": [1, 5], "b": [2, 6]}),
+        ("flow\n\n1\n\n2\n3\n4\n\n", {"flow": [nan, 1, nan, 2, 3, 4]}),
+        ("flow\n\n1\n\n2\n\n3\n\n", {"flow": [1, 2, 3]}),
+        ("a;b\n1,5 bar;2°C\nBad;3°C\n", {"a": [1.5, nan], "b": [2, 3]}),
+        (
+            '{"a": 1.234, "b": {"c": true}}\n{"d": "2,5"}',
+            {"a": [1.234, nan], "b.c": [1, nan], "d": [nan, 2.5]},
+        ),
         ("a,a,a\n1,2,3\n", {"a": [1], "a (2)": [2], "a (3)": [3]}),
         ("# a b\n 1  5\n 2\t6 \n", {"a": [1, 2], "b": [5, 6]}),
         ("1,5 2,5\n3,5 4,5\n", {"x1": [1.5, 3.5], "x2": [2.5, 4.5]}),
@@ -227,14 +314,11 @@ def test_named_lines_can_be_transposed(clean, read):
     [
         ("", {}, "export: it is empty"),
         ("a,b\n", {}, "no rows of data"),
-        ("some words\nmore words\n", {}, "no good number"),
+        ("some words\nmore words\nthe end\n", {}, "no good number"),
         ("a\tb\n1,234\t2\n", {}, "'1,234' reads both.*--decimal"),
-        ("a,b\n1,2\n3,4\n5,6,7\n8,9\n", {}, "'5,6,7' has 3 cells, not 2"),
+        ("a,b\n" + "1,2\n3,4\n5,6,7\n" * 6, {}, "6 lines.*line 4: it has 3 cells, not 2"),
         ("a,b\n1,5,2,5\n3,5,4,5\n", {}, "has 4 cells, not 2"),
-        ("1 2 3\n4 5\n6 7 8\n9 1 2\n", {}, "has 2 cells, not 3"),
-        ('a,b\n1,2\n3,"4\n5,6\n', {}, "quotation mark"),
-        ("a,b\n1,2\nb,a\n3,4\n", {}, "columns change"),
-        ("a,b,c\n1,2,3\n1,2,3\na,c\n3,4\n", {}, "columns change"),
+        ("time,a\n2026-03-14,2\nb,a\n3,4\n", {}, "layout changes"),
         (gzip.compress(b"a\n1\n" * 99)[:-9], {}, "damaged"),
         (b"BZh91AY&SY not really", {}, "damaged"),
         (b"PAR1 not really", {}, "Parquet"),
@@ -266,7 +350,7 @@ def test_damaged_files_give_a_table_or_a_message(inputs, read):
         except InputError:
             continue
         tables += 1
-        assert (table.dtypes == "float64").all()
+        assert set(map(str, table.dtypes)) <= {"float64", "category"}
         assert not table.index.hasnans
     assert tables > 20
 

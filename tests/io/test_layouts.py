@@ -6,6 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from tefd_bayes import InputError, read_table
+from tefd_bayes.cli._reading import load_runs
 from tefd_bayes.io import read_runs, reading_info
 
 START = pd.Timestamp("2026-03-14 06:00")
@@ -125,7 +126,17 @@ def test_runs_in_rieths_layout(read):
     assert list(runs[1].labels) == ["normal", "normal", "fault 4"]
     assert set(runs[2].labels) == {"normal"}
     assert read(RIETH).shape == (12, 1)
-    assert "--fault-start" in reading_info(read(RIETH, read_runs)[0].table).notes[-1]
+
+
+@pytest.mark.parametrize("name", ["asset", "Anlage"])
+def test_assets_are_never_interleaved(inputs, clean, read, name):
+    text = (inputs / "two-assets.csv").read_text(encoding="utf-8").replace("asset", name)
+    first, second = read(text, read_runs)
+    assert (first.name, second.name) == (f"{name} P-1", f"{name} P-2")
+    assert_frame_equal(first.table, clean)
+    assert_frame_equal(second.table, 2 * clean)
+    long = pd.read_csv(inputs / "two-assets.csv").melt(["time", "asset"], var_name="tag")
+    assert_frame_equal(read(long.to_csv(index=False), read_runs)[1].table, 2 * clean)
 
 
 def test_labels_follow_their_rows_and_are_no_sensors(read):
@@ -156,7 +167,7 @@ def test_simulated_runs(real_data):
 def test_faults_in_runs_of_rieths_lengths_start_where_his_do(length, onset):
     rows = {"faultNumber": 4, "simulationRun": 1, "sample": range(1, length + 1), "xmeas_1": 0.25}
     pd.DataFrame(rows).to_parquet("runs.parquet")
-    (run,) = read_runs("runs.parquet")
+    (run,) = load_runs("runs.parquet", {})
     assert list(run.labels) == ["normal"] * onset + ["fault 4"] * (length - onset)
 
 

@@ -1,4 +1,4 @@
-"""Chunks, the compiled short cut, and the limits."""
+"""Chunks, memory, and the limits."""
 
 import tracemalloc
 from collections import Counter
@@ -11,7 +11,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from tefd_bayes import InputError, read_table
-from tefd_bayes.io import bulk, limits, parser, read_chunks, reading_info, scan, source, table
+from tefd_bayes.io import limits, read_chunks, reading_info, scan, source, table, text
 
 
 @pytest.fixture
@@ -19,7 +19,6 @@ def small_blocks(monkeypatch):
     """Make a small file take the path of a huge one."""
     for module in (source, scan):
         monkeypatch.setattr(module, "BLOCK_BYTES", 1 << 14)
-    monkeypatch.setattr(scan, "COMPILED_FROM_BYTES", 0)
     monkeypatch.setattr(table, "CHUNKED_MEMORY_BYTES", 1 << 14)
 
 
@@ -60,7 +59,7 @@ def test_chunks_need_less_memory_than_the_table(small_blocks, monkeypatch):
     monkeypatch.setattr(source, "BLOCK_BYTES", 1 << 16)
     expected = history(rows=40_000, tags=40).fillna(0)
     pyarrow.csv.write_csv(pyarrow.table(expected.reset_index()), "export")
-    next(read_chunks("export"))  # imports and compiles
+    next(read_chunks("export"))  # imports
     tracemalloc.start()
     rows = sum(map(len, read_chunks("export", chunk_rows=2000)))
     _, peak = tracemalloc.get_traced_memory()
@@ -69,28 +68,29 @@ def test_chunks_need_less_memory_than_the_table(small_blocks, monkeypatch):
     assert peak < expected.size * 8 / 2
 
 
-@pytest.mark.parametrize(("delimiter", "mark"), [(",", "."), (";", ","), ("\t", ".")])
-def test_compiled_pass_equals_the_general_code(delimiter, mark):
-    rng = np.random.default_rng(0)
-    odd = ["", "-", "-0", "1.", ".5", "+1", " 2", "1e5", "1.2.3", "Bad 7", '"3.5"', '"x"', "-9"]
-    odd += ["9007199254740993", "0.1234567890123456789", "1" * 25, "ON", "é", "inf"]
-    plain = [f"{x:.{rng.integers(17)}f}" for x in rng.normal(0, 1000, 300)]
-    cells = rng.choice(plain + odd * 5, (500, 3))
-    lines = [delimiter.join(["2026-03-14", *row, "OFF"]).replace(".", mark) for row in cells]
-    options = parser.ReadOptions.of(missing=-9, decimal=mark)
-    names, sample = ["time", "a", "b", "c", "pump"], ["2026-03-14", "1", "2", "3", "ON"]
-    head = parser.Head(names, [""] * 5, [sample], delimiter)
-    reader = parser.Parser(head, "", options, parser.Notes())
-    text = "\r\n".join([*lines, ""]).encode()
-    fast, slow = (
-        bulk.parse_regular(text, reader),
-        reader.parse(scan.split(text, head, reader.notes)),
-    )
-    np.testing.assert_array_equal(fast.values.view("u8"), slow.values.view("u8"))
-    assert fast.text.equals(slow.text)
-    for irregular in ["", "1,2", "1,2,3,4,5,6", '1,2,3,4,"5', '1,"a""b",3,4,5', "time,a,b,c,pump"]:
-        line = irregular.replace(",", delimiter).encode() + b"\n"
-        assert bulk.parse_regular(text + line, reader) is None
+def test_odd_lines_and_new_columns_in_later_blocks(small_blocks, monkeypatch, read):
+    monkeypatch.setattr(text, "_PIECE_BYTES", 1 << 10)
+    expected = history()
+    lines = expected[:1200].drop(columns="tag4").to_csv().splitlines(keepends=True)
+    lines[900] = lines[900][:25] + lines[899]
+    lines[1100] = "?" + lines[1100][5:]
+    found = read("".join(lines) + expected[1200:].iloc[:, ::-1].to_csv())
+    expected.iloc[:1200, 4] = np.nan
+    assert_frame_equal(found, expected.drop(expected.index[[899, 1099]]), check_exact=True)
+    assert_frame_equal(pd.concat(read_chunks("export", chunk_rows=300)), found)
+    notes = " ".join(reading_info(found).notes)
+    assert "line 901: it has 6 cells" in notes
+    assert "line 1101: '?01-08" in notes
+
+
+def test_a_long_layout_takes_less_than_twice_its_size(small_blocks, monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 1 << 17)
+    history(10_000, 30).reset_index().melt("time", var_name="tag").to_csv("export", index=False)
+    tracemalloc.start()
+    read_table("export")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2 * Path("export").stat().st_size
 
 
 def test_limits_are_above_a_year_of_minutes_by_a_thousand_tags():
@@ -111,7 +111,8 @@ def test_too_many_tags(read):
 def test_too_much_is_refused_before_it_is_parsed(monkeypatch, save, limit):
     save(history(), "export")
     monkeypatch.setattr(limits, limit, 1999)
-    monkeypatch.delattr(parser.Parser, "parse")
+    monkeypatch.setattr(source, "BLOCK_BYTES", 1 << 10)
+    monkeypatch.delattr(table, "_arrange")
     with pytest.raises(InputError, match="limit of 1,999"):
         read_table("export")
 

@@ -46,6 +46,33 @@ def test_chunks_give_the_same(plant, size):
     assert check_quality(chunks) == check_quality(plant)
 
 
+@pytest.mark.parametrize("code", [-9999, -999.9, 1e38, float(np.finfo("f4").max)])
+def test_stand_ins_are_pointed_out_with_an_option_that_works(read, code):
+    table = pd.DataFrame({"flow": np.arange(60.0) ** 0.5, "level": np.arange(940, 1000)})
+    table.loc[[5, 40], "flow"] = code
+    flow, level = check_quality([table[:30], table[30:]]).tags
+    [(spelled, count)] = flow.stand_ins.items()
+    assert (count, level.stand_ins) == (2, {})
+    assert read(table.to_csv(), missing=spelled)["flow"].isna().sum() == 2
+
+
+@pytest.mark.parametrize("store", [lambda t: t, lambda t: t.round(2), lambda t: t.astype("f4")])
+def test_an_outage_that_was_interpolated_is_pointed_out(store):
+    table = pd.DataFrame(np.random.default_rng(0).normal(50, 1, (2000, 2)), columns=["a", "b"])
+    table["archived"] = table["b"][::15]  # compression draws lines everywhere: a habit
+    table.loc[700:899, "a"] = np.nan
+    table = store(table.interpolate(limit_area="inside"))
+    a, b, archived = check_quality([table[:800], table[800:]]).tags
+    assert [(line.start, line.end) for line in a.interpolated] == [(699, 900)]
+    assert b.problems == archived.interpolated == []
+
+
+def test_a_state_is_no_problem(inputs):
+    result = CliRunner().invoke(main, ["check", str(inputs / "grade-column.csv"), "--all"])
+    assert "No tag has" in result.stdout
+    assert "a state: 'A', 'B'" in result.stdout
+
+
 def test_a_slice_does_not_claim_the_whole_files_bad_values(inputs):
     table = read_table(inputs / "status-words.csv")
     assert check_quality(table).tags[1].bad_values == {"I/O Timeout": 2}

@@ -26,6 +26,9 @@ def follow(content, size, **options):
         "status-words.csv",
         "long-with-quality.csv",
         "clock-change.csv",
+        "torn-line.csv",
+        "column-added.csv",
+        "logger-header.dat",
     ],
 )
 def test_however_it_is_cut_it_reads_as_the_file_does(inputs, name, size):
@@ -76,5 +79,34 @@ def test_what_cannot_be_followed_is_refused(inputs):
             follow((inputs / name).read_bytes(), 50)
     with pytest.raises(InputError, match="not plain text"):
         follow(gzip.compress(b"a\n1\n"), 50)
-    with pytest.raises(InputError, match="columns change"):
-        follow(b"a,b\n1,2\nb,a\n3,4\n", 4)
+    with pytest.raises(InputError, match="several assets"):
+        follow((inputs / "two-assets.csv").read_bytes(), 50)
+
+
+def test_a_units_row_that_arrives_alone():
+    for encoding in ("cp1252", "utf-8"):
+        stream = TableStream()
+        lines = ["time,a\n", ",°C\n", "2026-03-14 06:00,1.5\n"]
+        *_, table = [stream.feed(line.encode(encoding)) for line in lines]
+        assert reading_info(table).units == {"a": "°C"}
+
+
+@pytest.mark.parametrize("header", [None, 1])
+@pytest.mark.parametrize("start", [b"", b"\0" * 99, b"time,b,a\n"])
+def test_a_later_file_goes_by_the_earlier_ones_dialect(start, header):
+    dialect = {}
+    TableStream(dialect=dialect).feed(b"time,b,a\n03/14/2026 06:00,1,2\n")
+    table = follow(
+        start + b"04/01/2026 06:00,3,4\n04/01/2026 06:05,5,6\n", 7, dialect=dialect, header=header
+    )
+    assert table["a"].to_dict() == {
+        pd.Timestamp("2026-04-01 06:00"): 4,
+        pd.Timestamp("2026-04-01 06:05"): 6,
+    }
+
+
+def test_json_lines_read_as_the_table_does(clean):
+    long = clean.rename_axis(columns="tag").stack().rename("value")
+    for table in (clean, long):
+        content = table.reset_index().to_json(orient="records", lines=True, date_format="iso")
+        assert_frame_equal(follow(content.encode() + b"{torn\n", 300), clean)

@@ -40,6 +40,9 @@ def export(times, values=None):
         "%Y年%m月%d日 %H:%M",
         "%Y%m%d%H%M%S",
         "%Y%m%dT%H%M%S",
+        "%Y%m%d%H%M",
+        "%Y%m%d%H",
+        "%a %b %d %H:%M:%S %Y",
         "%Y-%m-%d %H:%M CET",
     ],
 )
@@ -51,7 +54,12 @@ def test_spellings(read, pattern):
 def test_times_kept_as_numbers(read):
     times = pd.date_range("2026-03-14 06:00", periods=9, freq="5min")
     seconds = (times - pd.Timestamp(0)).total_seconds()
-    for numbers in [seconds, seconds * 1000, (seconds / 86400 + 25569).round(10)]:
+    for numbers in [
+        seconds,
+        seconds * 1000,
+        seconds.astype(int) * 10**9,
+        (seconds / 86400 + 25569).round(10),
+    ]:
         assert list(read(export(numbers)).index) == list(times)
     table = read("Date,Time,a\n46095,06:00:00,1\n46095,06:05:00,2\n")
     assert list(table.index) == list(times[:2])
@@ -82,6 +90,41 @@ def test_a_time_format_can_be_given(read):
     assert read(export(["2026_073_06"]), time_format="%Y_%j_%H").index[0] == pd.Timestamp(
         "2026-03-14 06:00"
     )
+
+
+@pytest.mark.parametrize(
+    ("time_format", "text"),
+    [("%Y-%m-%d %H:%M %Z", "2026-03-14 06:00 CET"), ("ISO8601", "2026-03-14T06:00+01:00")],
+)
+def test_a_format_with_a_zone_gives_the_true_instant(read, time_format, text):
+    [time] = read(export([text]), time_format=time_format).index
+    assert (time.hour, time) == (6, pd.Timestamp("2026-03-14 05:00Z"))
+
+
+def test_a_named_month_follows_the_date_order(read):
+    assert read(export(["26-Mar-14 06:00"]), date_order="ymd").index[0].year == 2026
+    assert read(export(["26-Mar-14 06:00"])).index[0].year == 2014
+
+
+@pytest.mark.parametrize("never", ["1601-01-01 00:00", "9999-12-31 23:59"])
+def test_dates_that_stand_for_never_are_left_out(read, never):
+    table = read(export([never, "2026-03-14 06:00", "2026-03-14 06:05"]), timezone="Europe/Berlin")
+    assert list(table["a"]) == [1, 2]
+    assert "line 2" in notes(table)
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "Date,Hour:%Y-%m-%d,%H",
+        "Day,Month,Year,Time:%d,%m,%Y,%H:%M",
+        "YY,MM,DD,hh,mm:%Y,%m,%d,%H,%M",
+    ],
+)
+def test_a_time_in_several_columns(read, pattern):
+    times, (names, form) = pd.date_range("2026-03-04", periods=30, freq="h"), pattern.split(":", 1)
+    table = read(f"{names},a\n" + "".join(times.strftime(f"{form},1.5\n")))
+    assert (list(table), list(table.index)) == (["a"], list(times))
 
 
 def test_a_row_without_a_time_is_left_out_with_a_note(read):
