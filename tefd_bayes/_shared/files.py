@@ -1,6 +1,7 @@
 """Writing a file whole or not at all."""
 
 import os
+import re
 import secrets
 import shutil
 import time
@@ -13,6 +14,17 @@ PathLike = str | os.PathLike[str]
 Result = TypeVar("Result")
 
 _WAITS = (0.01, 0.03, 0.1, 0.3, 1, 2)  # seconds
+
+
+def file_name(text: str) -> str:
+    """Return a name that every system allows, and that `urllib.parse.unquote` turns back.
+
+    Examples
+    --------
+    >>> file_name("Süd/P-1")
+    'Süd%2FP-1'
+    """
+    return re.sub(r'^\.|[\x00-\x1f"%*/:<>?\\|]', lambda mark: f"%{ord(mark[0]):02X}", text)
 
 
 def when_free(action: Callable[[], Result]) -> Result:

@@ -78,9 +78,8 @@ def series_of(
 def align(tags: list[Series], parser: Parser) -> Aligned:
     """Give each row every tag's latest reading, unless that is too old. No row looks ahead."""
     options, notes = parser.options, parser.notes
-    if is_newest_first(
-        np.concatenate([np.sign(np.diff(tag.times)).astype(np.int8) for tag in tags])
-    ):
+    directions = [np.sign(np.diff(tag.times)).astype(np.int8) for tag in tags]
+    if is_newest_first(np.concatenate(directions)):
         tags = [tag[::-1] for tag in tags]
     repeated_hours = [] if parser.times.zone else _unfold(tags, notes)
     tags = [_in_order(tag, notes) for tag in tags]
@@ -188,9 +187,7 @@ def _hold(times: np.ndarray, row_step: int) -> int:
 def _grid(tags: list[Series], holds: list[int], step: int) -> np.ndarray:
     """Return the multiples of `step` at which some tag has a reading that counts."""
     firsts, lasts = [], []
-    for tag, hold in zip(
-        tags, holds, strict=True
-    ):  # the spans that each tag covers without a break
+    for tag, hold in zip(tags, holds, strict=True):  # the unbroken spans of each tag
         starts, ends = -(-tag.times // step), (tag.times + hold) // step + 1
         firsts.append(starts[starts > np.r_[NO_TIME, ends[:-1]][: len(starts)]])
         lasts.append(ends[np.r_[starts[1:] > ends[:-1], True][: len(ends)]])

@@ -23,6 +23,7 @@ _TAG = r"(tag|point|item|var|variable|sensor|signal|channel)(name|id|path)?|name
 _VALUE = r"(iptrend|var|real|tag|sensor|v)?(value|val)|wert|reading"
 _QUALITY = r"(iptrend|data|opc|value)?q?(quality|status|validity)(code)?"
 _UNIT = r"(eng|engineering)?units?|uom"
+_STATE = r"grade|mode|state|product|recipe|phase"
 _REMARK = r"remarks?|comments?|notes?|description|operator|shift|kommentar|bemerkung"
 
 
@@ -189,14 +190,15 @@ class Finder:
             return False
         if re.fullmatch(_ASSET_ID, name):
             return True
-        if len(clocks) != 1 or not self._holds_names(place):
-            return False
-        if re.fullmatch(_ASSET, name):
-            return True
+        if len(clocks) != 1 or re.fullmatch(_ASSET, name):
+            return len(clocks) == 1 and self._holds_names(place)
         stamps = [tuple(row[n] for n in clocks[0].places) for row in rows]
         pairs = {(stamp, row[place]) for stamp, row in zip(stamps, rows, strict=True)}
         is_key = len(set(stamps)) < 0.8 * len(rows) and len(pairs) == len(rows)
-        return is_key and not self._looks_long() and self.options.layout != "long"
+        is_named = self._holds_names(place) or (
+            name in ("pump", "unit", "id") and len(self.free) > 2
+        )
+        return is_key and is_named and not self._looks_long() and self.options.layout != "long"
 
     def _looks_long(self) -> bool:
         if self.options.tag_column or self.options.value_column:
@@ -204,15 +206,11 @@ class Finder:
         if len(self.columns.clocks) != 1:
             return False
         named = [any(re.fullmatch(p, self.keywords[n]) for n in self.free) for p in (_TAG, _VALUE)]
-        rest = [
-            n
-            for n in self.free
-            if not re.fullmatch(f"{_QUALITY}|{_UNIT}|{_REMARK}", self.keywords[n])
-        ]
+        beside = f"{_QUALITY}|{_UNIT}|{_REMARK}|{_STATE}"
+        rest = [n for n in self.free if not re.fullmatch(beside, self.keywords[n])]
         rest = [n for n in rest if not self._holds_quality(n)]
-        return all(named) or (
-            len(rest) == 2 and self._holds_names(rest[0]) and self._holds_numbers(rest[1])
-        )
+        is_pair = len(rest) == 2 and self._holds_names(rest[0]) and self._holds_numbers(rest[1])
+        return all(named) or is_pair
 
     def _holds_numbers(self, place: int) -> bool:
         return any(cells.is_number(cells.split_unit(c)[0]) for c in self.head.column(place))

@@ -102,11 +102,8 @@ def read_head(text: bytes, options: ReadOptions) -> Head | None:
     if not body:
         return None
 
-    names: Row = (
-        []
-        if header is None
-        else [str(float(n)) if re.fullmatch(r"\d+e-\d+", n) else n for n in rows[header]]
-    )
+    names: Row = [] if header is None else rows[header]
+    names = [str(float(n)) if re.fullmatch(r"\d+e-\d+", n) else n for n in names]  # typed numbers
     if names and names[0].startswith("#") and names[0] != "#":
         names[0] = names[0].lstrip("# ")
     width = _commonest([len(row) for row in body])

@@ -110,9 +110,12 @@ class ReadOptions:
         return cls(**given)
 
 
-def _is_duration(value: Any) -> bool:
-    has_unit = not str(value).replace(".", "").isdigit()
-    return has_unit and pd.Timedelta(value) >= pd.Timedelta("1us")
+def is_duration(value: Any) -> bool:
+    """Tell a length of time that has its unit, such as "5min"."""
+    try:
+        return not str(value).replace(".", "").isdigit() and pd.Timedelta(value).value >= 1000
+    except ValueError:
+        return False
 
 
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -125,8 +128,8 @@ _CHECKS: dict[str, tuple[Callable[[Any], object], str]] = {
     "date_order": (DATE_ORDERS.__contains__, "dmy, mdy or ymd"),
     "timezone": (ZoneInfo, "a time zone, such as Europe/Berlin"),
     "missing": (lambda texts: [float(text) for text in texts] or True, "a number"),
-    "interval": (_is_duration, "a duration with its unit, such as 1min"),
-    "max_gap": (_is_duration, "a duration with its unit, such as 10min"),
+    "interval": (is_duration, "a duration with its unit, such as 1min"),
+    "max_gap": (is_duration, "a duration with its unit, such as 10min"),
     "fault_start": (lambda sample: sample >= 1, "a sample number, from 1"),
 }
 

@@ -9,14 +9,11 @@ import numpy as np
 import pandas as pd
 
 from tefd_bayes._shared.checks import as_pandas
-from tefd_bayes._shared.rows import NO_TIME, stretches
+from tefd_bayes._shared.rows import NO_TIME, frozen_after, stretches
 from tefd_bayes.io.info import ReadingInfo, counted, reading_info
 from tefd_bayes.io.times import spell_duration
 
 MIN_GAP_ROWS = 3
-MIN_STRETCH_ROWS = 12  # to be frozen or interpolated
-STRETCH_ODDS = 1e-6  # how unlikely such a stretch must be, given its tag's habits
-MIN_CHANGES = 5  # a tag must be seen to move before it can be said to freeze
 STAND_INS = [999, 999.25, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 32767, 32768, 65535]
 _HUGE = 1e30  # 1e38 and the largest float32 are stand-ins too
 TIME_GAP_STEPS = 3
@@ -65,8 +62,8 @@ class TagQuality:
     minimum, maximum : float or None
         None where the tag has no good value.
     gaps, frozen, interpolated : list of Stretch
-        Three or more missing rows on end; one value, or one straight line, for too long to be
-        chance. Of each the 20 longest, longest first.
+        Three or more missing rows on end; one value, or one straight line, for longer than is
+        its habit. Of each the 20 longest, longest first.
     stand_ins : dict
         The number of times that it holds each code such as -9999, far from its other values.
     states : list of str
@@ -246,12 +243,10 @@ class _Longest:
     def __init__(self, lead: int) -> None:
         self._lead = lead  # rows before the first flag that belong to a stretch
         self._found = np.empty((0, 4), np.int64)  # first and last rows, and their times; in order
-        self.n_flags = 0
 
     def update(self, flags: np.ndarray, offset: int, times: np.ndarray) -> None:
         if not flags.any():
             return
-        self.n_flags += int(np.count_nonzero(flags))
         ends = stretches(flags) - [self._lead, 1]
         old, new = self._found, np.c_[ends + offset, times[ends + _LEAD]]
         if flags[0] and len(old) and old[-1, 1] == offset - 1:
@@ -264,21 +259,12 @@ class _Longest:
         return [stretch for stretch in _as_stretches(found, zone) if stretch.rows >= min_rows]
 
     def unusual(self, n_rows: int, zone: Any) -> list[Stretch]:
-        """Keep the stretches that the tag's habit of meeting the condition cannot explain.
-
-        Each is judged against the rows outside itself and the longer ones, so that a coarse
-        gauge, a slow analyser or a set point is not called frozen for behaving as it always does.
-        """
-        found, flags, count = self.longest(MIN_STRETCH_ROWS, zone), self.n_flags, 0
-        for place, stretch in enumerate(found, 1):
-            n_rows, flags = n_rows - stretch.rows, flags - (stretch.rows - self._lead)
-            odds = (n_rows - flags + place) * ((flags + 1) / (max(n_rows, flags) + 2)) ** (
-                stretch.rows - self._lead
-            )
-            if n_rows - flags >= MIN_CHANGES and odds < STRETCH_ODDS:
-                count = place
-        if count == LISTED:  # so many are a habit, as with a historian's deadband
-            return [stretch for stretch in found if stretch.rows > 3 * found[-1].rows]
+        """Keep the stretches that are too long for a tag whose other rows are sound."""
+        found, count = self.longest(0, zone), 0
+        holds = [stretch.rows + 1 - self._lead for stretch in found] + [1]
+        for n in range(1, min(len(found) + 1, LISTED)):
+            if holds[n - 1] >= frozen_after(holds[n], n_rows - sum(holds[:n])):
+                count = n
         return found[:count]
 
 
@@ -330,8 +316,8 @@ class _TagCheck:
         seen = [float(x) for x in (self.low, self.high, *self.codes) if not np.isnan(x)]
         low, high, span = min(seen, default=None), max(seen, default=None), self.high - self.low
         far = [x for x in self.codes if not self.low - span <= x <= self.high + span]
-        good = self.rows - self.gaps.n_flags
-        flats = self.flats.longest(MIN_STRETCH_ROWS, zone)
+        good = self.rows - self.reasons.total()
+        flats = self.flats.longest(0, zone)
         lines = [  # a flat line is straight too
             line
             for line in self.lines.unusual(good, zone)
@@ -340,12 +326,12 @@ class _TagCheck:
         return TagQuality(
             name,
             unit,
-            self.gaps.n_flags,
+            self.reasons.total(),
             dict(sorted((+self.reasons).items(), key=lambda item: (-item[1], item[0]))),
             low,
             high,
             self.gaps.longest(MIN_GAP_ROWS, zone),
-            [] if low == high else self.flats.unusual(good, zone),
+            self.flats.unusual(good, zone),
             lines,
             {
                 f"{code:.9g}" if abs(code) >= _HUGE else f"{code:g}": self.codes[code]

@@ -35,6 +35,7 @@ _DECOMPRESSORS: dict[bytes, Any] = {
 }
 NOT_TEXT = (PARQUET, _ZIP, _OLD_EXCEL, *_DECOMPRESSORS)
 _LONGEST_QUOTED_CELL, _MOST_QUOTED_LINES = 1 << 16, 20
+_TOP_BYTES = 4096
 _NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
@@ -173,35 +174,34 @@ class Lines:
 
     def _decode(self, data: bytes, final: bool) -> bytes:
         if self._decoder is None:  # ASCII suits any narrow encoding, so the choice waits for more
-            self._start += data[: 4 - len(self._start)]
-            wide = 0 < self._start.count(0) < 4 or self._start[:1] in (b"\xfe", b"\xff")
+            self._start += data[: _TOP_BYTES - len(self._start)]
+            wide = 0 < self._start[:4].count(0) < 4 or self._start[:1] in (b"\xfe", b"\xff")
             data = self._undecoded + data
             end = len(data) if final else _end_of_lines(data)
             lines, self._undecoded = data[:end], data[end:]
             if not lines or (lines.isascii() and not wide):
                 return lines
-            self._decoder, self._undecoded = self._choose_decoder(lines, wide), b""
+            self._decoder = codecs.getincrementaldecoder(self._encoding(lines, wide))("replace")
+            self._undecoded = b""
         return self._decoder.decode(data, final).encode()
 
-    def _choose_decoder(self, lines: bytes, wide: bool) -> codecs.IncrementalDecoder:
+    def _encoding(self, lines: bytes, wide: bool) -> str:
         from charset_normalizer import from_bytes
 
         # A few tag names cannot tell the legacy code pages apart: we offer the commonest alone.
-        sample = (
-            lines[: len(lines) // 4 * 4]
-            if wide
-            else next(filterfalse(bytes.isascii, lines.splitlines()))
-        )
+        odd_lines = filterfalse(bytes.isascii, lines.splitlines())
+        sample = lines[: len(lines) // 4 * 4] if wide else next(odd_lines)
         found = from_bytes(sample, cp_isolation=_WIDE if wide else _NARROW, threshold=1)
         best = next((one for one in found if "utf_8" in one.could_be_from_charset), found.best())
-        if best is None:
+        if best is None and (wide or not self._start.isascii()):  # further down, it is line noise
             raise InputError(
                 "it is not text in UTF-8, UTF-16 or Windows-1252, nor a workbook or Parquet; "
                 f"name the text encoding with {option('encoding')}"
             )
-        if best.encoding == "cp1252":
-            self._notes.add(f"read as Windows-1252; if names look wrong, set {option('encoding')}")
-        return codecs.getincrementaldecoder(best.encoding)("replace")
+        name = best.encoding if best else "utf-8"
+        if name in ("cp1252", "utf-8"):
+            self._notes.add(f"read as {name}; if names look wrong, set {option('encoding')}")
+        return name
 
 
 def _end_of_lines(text: bytes) -> int:

@@ -144,10 +144,12 @@ class _Rows:
         parser = self._parser
         # Readings far ahead of a later one have a wrong date, and would hold back all the rest.
         ahead = self._times - DAY > np.minimum.accumulate(self._times[::-1])[::-1]
-        if self._last > self._first and ahead.any() and np.mean(ahead) < 0.5:
+        if self._last > self._first and ahead.any():
             when = spell_time(self._times[ahead][0])
             parser.notes.add(f"left out readings dated {when}, since earlier ones follow")
             self._keep(~ahead)
+            if self._last > self._times.max():  # some have been given out
+                self._last = self._times.min() - 1
         series = series_of(parser, self._widened(), self._times[None], self._tags)
         if not any(len(tag.times) for tag in series):
             return self._times[:0], self._values

@@ -120,6 +120,14 @@ class ParsedFile:
     labels: np.ndarray | None
     runs: list[tuple[str, slice]]
 
+    @property
+    def assets(self) -> list[tuple[str, slice]]:
+        """Each asset's name and rows; all rows under "" if no column names assets."""
+        columns = self.parser.section.columns
+        if not columns.has_assets:
+            return [("", slice(0, len(self.rows)))]
+        return [(name.partition(f"{columns.name_of('run')} ")[2], rows) for name, rows in self.runs]
+
     def table(self, part: slice, last_use: bool = False) -> pd.DataFrame:
         """Return some of the rows; `last_use` lets the store hand over its memory."""
         index = pd.RangeIndex(len(self.rows)) if self.index is None else self.index

@@ -71,9 +71,7 @@ class Scanner:
     def read_regular(self, text: bytes, section: Section) -> Block | None:
         """Read lines with Arrow, in any thread; None unless all are plain rows of data."""
         head, delimiter = section.head, section.head.delimiter
-        if b'"' in text and (delimiter == " " or f'{delimiter} "'.encode() in text):
-            return None
-        if self._is_json or (b'"' in text and text.count(b'"') % 2):
+        if self._is_json or (b'"' in text and not _is_quoted_strictly(text, delimiter)):
             return None
         if delimiter == " ":
             text, delimiter = b"\n".join(b"\t".join(s.split()) for s in text.splitlines()), "\t"
@@ -119,11 +117,8 @@ class Scanner:
         head, lent, dialect = read_head(text, self._options), b"", self._parser.dialect
         if head and (earlier := dialect.get("header", "").encode()):  # a file cut short has none
             whole = read_head(earlier + text, self._options)
-            if (
-                whole
-                and all(map(is_reading, head.above))
-                and (not head.above or self._options.header)
-            ):
+            is_bare = not head.above or (self._options.header and all(map(is_reading, head.above)))
+            if whole and is_bare:
                 head, lent = whole, earlier
         if head is None or not (sure or head.is_certain):
             if len(text) > _LONGEST_PREAMBLE:
@@ -198,6 +193,11 @@ class Scanner:
             sample = [padded(row, len(names)) for row in head.sample[:60]] + rows[:60]
             self.section = self._parser.begin(Head(names, [""] * len(names), sample))
         yield self.section.parse(as_table(rows), numbers.__getitem__)
+
+
+def _is_quoted_strictly(text: bytes, delimiter: str) -> bool:
+    """Tell whether Arrow can take these quotes: all closed, and none after a blank."""
+    return delimiter != " " and f'{delimiter} "'.encode() not in text and not text.count(b'"') % 2
 
 
 def _records(lines: list[str], head: Head) -> Iterator[tuple[int, Row | None]]:

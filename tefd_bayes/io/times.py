@@ -112,7 +112,7 @@ class Times:
     def _read_format(self, texts: pd.Series, form: str) -> np.ndarray:
         if form in _EPOCHS:
             unit, origin, precision = _EPOCHS[form]
-            numbers = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").to_numpy(float)
+            numbers = texts.map(cells.to_float).to_numpy(float)
             steps = np.round(numbers * (unit / precision))
             valid = np.abs(steps) * precision < 2**62
             times = np.where(valid, steps, 0).astype(np.int64) * precision + origin

@@ -98,6 +98,7 @@ def test_words_are_states_only_where_a_tag_has_no_number(inputs, clean, read):
     assert list(table["grade"]) == list(pd.read_csv(inputs / "grade-column.csv")["grade"])
     assert (table["grade"].dtype, reading_info(table).bad_values) == ("category", {})
     assert_frame_equal(read(table.reset_index().melt("time", var_name="tag").to_csv()), table)
+    assert list(read(table[["grade", "PT_330"]].to_csv())) == ["grade", "PT_330"]
     late = read("a,b\n" + "1,Warming\n" * 100 + "1,5\n")
     assert reading_info(late).bad_values == {"b": {"Warming": 100}}
 

@@ -135,6 +135,7 @@ def test_assets_are_never_interleaved(inputs, clean, read, name):
     assert (first.name, second.name) == (f"{name} P-1", f"{name} P-2")
     assert_frame_equal(first.table, clean)
     assert_frame_equal(second.table, 2 * clean)
+    assert len(read(text.replace(name, "Pump").replace("P-", ""), read_runs)) == 2
     long = pd.read_csv(inputs / "two-assets.csv").melt(["time", "asset"], var_name="tag")
     assert_frame_equal(read(long.to_csv(index=False), read_runs)[1].table, 2 * clean)
 
