@@ -20,14 +20,18 @@ _DATE = "|".join(
     ]
 )
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,:]\d+)?)?\s*(?:[ap]\.?m\.?)?\s*(?:[a-z]{1,4})?(?:[+-][\d:]+)?"
+ZONE_NAME = r"(?: ?[\[(][\w /]+[\])])?"  # as Java and JavaScript add it after the offset
 _DAY = re.compile(rf"(?:[a-z]{{3,9}},? )?(?:{_DATE})", re.IGNORECASE)
 # How to respell times with no colon, as in Finland or DB2, or with the year last, as in Java.
 RESPELLED = {
+    r"(\d{4}-?\d\d-?\d\d \d\d?)(\d\d)(\d\d)": r"\1:\2:\3",
     r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[T _-]\d\d?)[.-](\d\d)[.-](\d\d(?:[.,]\d+)?)": r"\1:\2:\3",
     r"(\d\d?\.\d\d?\.\d{2,4} \d\d?)\.(\d\d)": r"\1:\2",
     r"(?:\w{3} )?([A-Z][a-z]{2}) +(\d\d?) (\d\d:[\d:.]+(?: [\w+:-]+)?) (\d{4})": r"\1 \2 \4 \3",
 }
-_TIME = re.compile("|".join([rf"{_DAY.pattern}(?:[T ,_:-]+{_CLOCK})?", *RESPELLED]), re.IGNORECASE)
+_TIME = re.compile(
+    "|".join([rf"{_DAY.pattern}(?:[T ,_:-]+{_CLOCK}{ZONE_NAME})?", *RESPELLED]), re.IGNORECASE
+)
 _CLOCK_ALONE = re.compile(_CLOCK, re.IGNORECASE)
 _NUMBER = re.compile(
     r"[+-]?(?:\d+(?:[.,' ’]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[ed][+-]?\d+)? ?%?", re.I
@@ -45,7 +49,7 @@ _UNIT = re.compile(
     re.IGNORECASE,
 )
 _SUMMARY = re.compile(r"(totals?|sum|summe|average|mean|min(imum)?|max(imum)?):?", re.IGNORECASE)
-_WITH_UNIT = re.compile(r"(.*?\d)( ?)([^\d\s.,:+-]\S{0,11})")
+_WITH_UNIT = re.compile(r"(.*?\d)( ?)([^\d\s.,:+-]\S{0,11}(?: [^\W\d]\S{0,3})?)")
 SWITCH = {
     **dict.fromkeys(["true", "on", "open", "running", "yes", "wahr"], 1.0),
     **dict.fromkeys(["false", "off", "closed", "stopped", "no", "falsch"], 0.0),
@@ -102,13 +106,10 @@ def without_mark(number: float | str) -> str:
 
 def split_unit(text: str) -> tuple[str, str]:
     """Return the number and the unit of a cell such as "2.7 bar"; else the cell, and ""."""
-    found = _WITH_UNIT.fullmatch(text)
-    if (
-        found
-        and is_number(found[1])
-        and (found[2] or (is_unit(found[3]) and not found[3].isupper()) or "°" in found[3])
-    ):
-        return found[1], found[3]
+    if (found := _WITH_UNIT.fullmatch(text)) and is_number(found[1]):
+        is_code = found[1].isdigit() and found[3].isalpha() and found[3].isupper()  # such as 2A
+        if found[2] or (is_unit(found[3]) and not is_code):
+            return found[1], found[3]
     return text, ""
 
 

@@ -19,6 +19,7 @@ TIME_NAMES = (
 )
 _CLOCK_NAMES = r"time|(uhr)?zeit|tid|aika|klo|ora"
 _DATE_PARTS = ["year|yr|yy(yy)?|jahr", "month|mon?|mm|monat", "day|dy|dd|tag"]
+_ORDINAL_PARTS = [_DATE_PARTS[0], "doy|dayofyear|julianday"]
 _TIME_PARTS = ["hour|hr|hh|stunde", "minute|min?|mn|mm", "second|sec|ss|sekunde"]
 _COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _UNIX = {"unix": 1, "unix-ms": 1e3, "unix-us": 1e6, "unix-ns": 1e9}
@@ -47,7 +48,8 @@ class Clock(NamedTuple):
             parts = [pc.replace_substring_regex(p, r"^(\d)$", r"0\1") for p in parts]
             return pc.binary_join_element_wise(*parts, *more, mark)
 
-        date = pc.replace_substring_regex(joined(self.date, "-"), r"[ T]00:00(:00(\.0+)?)?$", "")
+        date = joined(self.date, "_" if len(self.date) == 2 else "-")  # 2026_73 is no month
+        date = pc.replace_substring_regex(date, r"[ T]00:00(:00(\.0+)?)?$", "")
         minutes = ["00"] * (self.counts_hours and len(self.time) == 1)
         time = [joined(self.time, ":", *minutes)] if self.time else []
         return pc.binary_join_element_wise(date, *time, " ")
@@ -68,7 +70,7 @@ def find_clocks(head: Head, places: list[int]) -> list[Clock]:
         return () if whole_day and len(found) < len(patterns) else tuple(found)
 
     dates = [(n,) for n in places if mostly(cells.is_time, head.column(n)) or _is_serial(head, n)]
-    for date in dates or filter(None, [parts(_DATE_PARTS, whole_day=True)]):
+    for date in dates or filter(None, [parts(_DATE_PARTS, True) or parts(_ORDINAL_PARTS, True)]):
         if not free.issuperset(date):
             continue
         free -= {*date}
@@ -93,7 +95,7 @@ def _is_time_of_day(head: Head, place: int, date: int) -> bool:
 
 def _is_serial(head: Head, place: int) -> bool:
     is_named = re.fullmatch(TIME_NAMES, head.keywords[place]) is not None
-    return is_named and digits_format(head.column(place), head.names[place]) == "excel"
+    return is_named and digits_format(head.column(place), head.names[place]) in ("excel", "%Y%m%d")
 
 
 def digits_format(column: list[str], name: str) -> str | None:

@@ -125,6 +125,8 @@ class Finder:
             for n in self.free
             if re.fullmatch(TIME_NAMES, self.keywords[n]) or head.names[n] == "t"
         ]
+        dated = [n for n in self.free if re.search("date|datum|stamp", self.keywords[n])]
+        named += [n for n in dated if "%" in (self._time_format(n) or "")]
         if 0 in self.free and not head.names[0] and not self.headerless:
             named.append(0)
         if not self.options.time_format:  # TS and t may be sensors
@@ -226,6 +228,8 @@ class Finder:
     def _find_long(self) -> None:
         columns = self.columns
         tag, value = self._take("tag", _TAG), self._take("value", _VALUE)
+        if tag is not None and {*self.head.column(tag)} == {"value"}:  # InfluxDB's usual field
+            tag = self._take("measurement", "measurement") or tag
         quality, unit = self._take("quality", _QUALITY), self._take("unit", _UNIT)
         if quality is None and self.options.quality_column is None:
             quality = next(filter(self._holds_quality, self.free), None)

@@ -154,8 +154,9 @@ class Scanner:
                 if head.is_total(start[0]):
                     parser.notes.add(f"left out the row {start[0]!r}")
                     continue
-                if row and len(row) < width and not any(map(cells.is_value, row)):
-                    continue  # a title or a footer
+                is_prose = row and (len(row) < width or row[0].startswith("#"))
+                if is_prose and not any(map(cells.is_value, row)):
+                    continue  # a title, a comment or a footer
                 is_cut = head.delimiter == " " or not lines[place].endswith(("\n", "\r"))
                 if any(row[width:]) or (0 < len(row) < width and is_cut):
                     found = counted(len(row), "cell")

@@ -35,7 +35,7 @@ _DATE_AND_CLOCK = r"^\s*(?P<date>[^:]*?)(?:[T ,_:-]+(?P<clock>\d\d?:\d\d.*?))?\s
 _CLOCK = (
     r"(?i)^(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d)"
     r"(?:[.,:](?P<fraction>\d+))?)?[\s\pZ]*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<zone>[a-z]{1,4})?"
-    r"(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?$"
+    r"(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?" + cells.ZONE_NAME + "$"
 )
 _NUMERIC_DATE = re.compile(r"(?<![\d./-])(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)(?=\D*$)")
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -264,11 +264,13 @@ def _in_order(date: re.Match[str], order: str) -> datetime | None:
 
 
 def _spelled_out(date: str, order: str) -> datetime | None:
-    """Read a date that has its year first or its month's name, or is a spreadsheet's serial."""
+    """Read a date whose order is plain: year first, with a month's name, or a serial."""
     if re.fullmatch(r"[2-7]\d{4}", date):
         return datetime(1899, 12, 30) + timedelta(int(date))
-    if cells.is_time(date):
-        with suppress(ValueError):
+    with suppress(ValueError):
+        if "_" in date:
+            return datetime.strptime(date, "%Y_%j")
+        if cells.is_time(date) or re.fullmatch(r"\d{8}", date):
             plain = re.sub("[年月]", "-", date).rstrip("日")
             return pd.to_datetime(plain, yearfirst=order == "ymd").to_pydatetime()
     return None

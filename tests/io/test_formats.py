@@ -54,7 +54,13 @@ def test_units_below_a_loggers_header_and_within_cells(inputs, read):
     assert list(units.values()) == ["m³/h", "°C", "bar"]
 
 
-def test_a_querys_range_is_not_the_time(inputs, clean):
+def test_a_querys_range_is_not_the_time(inputs, clean, read):
+    text = (inputs / "annotated-long.csv").read_text(encoding="utf-8")
+    for other in (
+        re.sub(r"([^,]+),plant", r"value,\1", text),
+        text + text.replace("double", "long"),
+    ):
+        assert_frame_equal(read(other).tz_convert(None), clean)
     assert_frame_equal(read_table(inputs / "annotated-long.csv").tz_convert(None), clean)
 
 
@@ -259,6 +265,7 @@ nan = np.nan
             '{"a": 1.234, "b": {"c": true}}\n{"d": "2,5"}',
             {"a": [1.234, nan], "b.c": [1, nan], "d": [nan, 2.5]},
         ),
+        ("a,b\n1.5V,2 deg C\n2.5V,3 deg C\n", {"a": [1.5, 2.5], "b": [2, 3]}),
         ("a,a,a\n1,2,3\n", {"a": [1], "a (2)": [2], "a (3)": [3]}),
         ("# a b\n 1  5\n 2\t6 \n", {"a": [1, 2], "b": [5, 6]}),
         ("1,5 2,5\n3,5 4,5\n", {"x1": [1.5, 3.5], "x2": [2.5, 4.5]}),
