@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tefd_bayes import datasets, evaluation, report
     from tefd_bayes._shared.errors import InputError
     from tefd_bayes.changepoint import (
+        OnlineChangepoint,
         fit_changepoint,
         scan_changepoints,
         segment,
@@ -34,6 +35,7 @@ __all__ = [
     "FaultMonitor",
     "GPTreeClassifier",
     "InputError",
+    "OnlineChangepoint",
     "WaveletFeatures",
     "datasets",
     "evaluation",
@@ -51,6 +53,7 @@ _HOMES = {
     "FaultMonitor": "monitor",
     "GPTreeClassifier": "gptree",
     "InputError": "_shared.errors",
+    "OnlineChangepoint": "changepoint",
     "WaveletFeatures": "features",
     "fit_changepoint": "changepoint",
     "load": "monitor",

@@ -1,4 +1,4 @@
-"""Change points: the posterior of one change, a scan over windows, and segmentation.
+"""Change points: the posterior of one change, a scan over windows, segmentation, and a stream.
 
 Each name loads its module on first use, so that one of them does not pay for another's imports.
 """
@@ -11,15 +11,19 @@ if TYPE_CHECKING:
     from tefd_bayes.changepoint.convergence import ConvergenceWarning
     from tefd_bayes.changepoint.fit import fit_changepoint
     from tefd_bayes.changepoint.memberships import fuzzy_memberships
+    from tefd_bayes.changepoint.models.pymc_models import switchpoint_model
+    from tefd_bayes.changepoint.online import OnlineChangepoint
     from tefd_bayes.changepoint.posterior import ChangepointPosterior
-    from tefd_bayes.changepoint.pymc_models import switchpoint_model
     from tefd_bayes.changepoint.scan import scan_changepoints
     from tefd_bayes.changepoint.segmentation import Segmentation, segment
+    from tefd_bayes.changepoint.shared import SharedChangepoint
 
 __all__ = [
     "ChangepointPosterior",
     "ConvergenceWarning",
+    "OnlineChangepoint",
     "Segmentation",
+    "SharedChangepoint",
     "fit_changepoint",
     "fuzzy_memberships",
     "scan_changepoints",
@@ -30,11 +34,13 @@ __all__ = [
 _HOMES = {
     "ChangepointPosterior": "posterior",
     "ConvergenceWarning": "convergence",
+    "OnlineChangepoint": "online",
     "Segmentation": "segmentation",
+    "SharedChangepoint": "shared",
     "fit_changepoint": "fit",
     "fuzzy_memberships": "memberships",
     "scan_changepoints": "scan",
     "segment": "segmentation",
-    "switchpoint_model": "pymc_models",
+    "switchpoint_model": "models.pymc_models",
 }
 __getattr__ = lazy_names(__name__, _HOMES)

@@ -36,6 +36,8 @@ class Cleaned(NamedTuple):
         ``centre + noise * values`` is in the original units.
     rounding : float
         The variance that the instrument's resolution adds to a value.
+    interval : int
+        The rows in one sampling interval.
     """
 
     values: np.ndarray
@@ -44,40 +46,49 @@ class Cleaned(NamedTuple):
     centre: float
     noise: float
     rounding: float
+    interval: int
 
 
-def clean(series: np.ndarray) -> Cleaned:
+def clean(series: np.ndarray, times: np.ndarray) -> Cleaned:
     """Return the samples that the default model is fitted to."""
-    values, scratch = np.empty((2, series.size))
-    rows, ticks = np.empty((2, series.size), dtype=np.int64)
-    count, centre, noise, rounding = clean_into(series, values, rows, ticks, scratch)
-    return Cleaned(values[:count], rows[:count], ticks[:count], centre, noise, rounding)
+    values, ticks, scratch, clock = np.empty((4, series.size))
+    rows = np.empty(series.size, dtype=np.int64)
+    found = clean_into(series, times, values, rows, ticks, scratch, clock)
+    return Cleaned(values[: found[0]], rows[: found[0]], ticks[: found[0]], *found[1:])
 
 
 @kernel
 def clean_into(
-    series: np.ndarray, values: np.ndarray, rows: np.ndarray, ticks: np.ndarray, scratch: np.ndarray
-) -> tuple[int, float, float, float]:
-    """Fill the arrays of `Cleaned`; return how many values there are, and its three numbers."""
+    series: np.ndarray,
+    times: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    ticks: np.ndarray,
+    scratch: np.ndarray,
+    clock: np.ndarray,
+) -> tuple[int, float, float, float, int]:
+    """Fill the arrays of `Cleaned`; return how many values there are, and its four numbers."""
     count, centre, extent = gather(series, values, rows)
     if extent == 0:
-        return 0, centre, 0.0, 0.0
+        return 0, centre, 0.0, 0.0, 1
     count = _thin_holds(values, rows, count, scratch)
-    _count_ticks(rows, count, ticks, scratch)
-    noise, resolution = _noise(values, count, scratch)
-    pull_in_spikes(values, count, noise, scratch)
+    interval = _count_ticks(times, rows, count, ticks, scratch)
+    noise, resolution = noise_size(values, count, scratch)
+    for i in range(count):
+        clock[i] = times[rows[i]]
+    pull_in_spikes(values, clock, count, noise, scratch)
 
     low, high, mean = values[0], values[0], 0.0
     for i in range(count):
         low, high = min(low, values[i]), max(high, values[i])
         mean += values[i]
     if low == high:
-        return 0, centre, 0.0, 0.0
+        return 0, centre + extent * low, 0.0, 0.0, 1
     mean /= count
     noise = max(noise, _LEAST_NOISE * (high - low))
     for i in range(count):
         values[i] = (values[i] - mean) / noise
-    return count, centre + extent * mean, extent * noise, (resolution / noise) ** 2 / 12
+    return count, centre + extent * mean, extent * noise, (resolution / noise) ** 2 / 12, interval
 
 
 @kernel
@@ -108,24 +119,14 @@ def _median_of_three(a: float, b: float, c: float) -> float:
 
 
 @kernel
-def _lower_median(items: np.ndarray, count: int) -> float:
-    """Select the lower median of the first `count` items, which it reorders."""
-    middle, first, last = (count - 1) // 2, 0, count - 1
-    while first < last:
-        pivot, i, j = items[middle], first, last
-        while i <= j:
-            while items[i] < pivot:
-                i += 1
-            while items[j] > pivot:
-                j -= 1
-            if i <= j:
-                items[i], items[j] = items[j], items[i]
-                i, j = i + 1, j - 1
-        if j < middle:
-            first = i
-        if middle < i:
-            last = j
-    return items[middle]
+def _usual_length(lengths: np.ndarray, count: int) -> int:
+    """Return the lower median of `count` whole numbers, in time linear in their sum."""
+    length = within = 0
+    while 2 * within < count:
+        length += 1
+        for i in range(count):
+            within += lengths[i] == length
+    return length
 
 
 @kernel
@@ -142,7 +143,7 @@ def _thin_holds(values: np.ndarray, rows: np.ndarray, count: int, lengths: np.nd
             start = i
     if whole_runs < 2 or 3 * whole_runs > 2 * count:  # a clean step, or mostly runs of one
         return count
-    hold = int(_lower_median(lengths, whole_runs))
+    hold = _usual_length(lengths, whole_runs)
     # Where nearly every move is one unit of the last digit, repeats are readings, not holds.
     readings = hold == 1 or travelled < _COARSE * smallest * (whole_runs + 1)
     kept, start = 0, 0
@@ -157,19 +158,20 @@ def _thin_holds(values: np.ndarray, rows: np.ndarray, count: int, lengths: np.nd
 
 
 @kernel
-def _count_ticks(rows: np.ndarray, count: int, ticks: np.ndarray, scratch: np.ndarray) -> None:
-    for i in range(count):
-        ticks[i] = 1
-    if rows[count - 1] - rows[0] >= count:
-        for i in range(1, count):
-            scratch[i - 1] = rows[i] - rows[i - 1]
-        interval = _lower_median(scratch, count - 1)
-        for i in range(1, count):
-            ticks[i] = max(1, int((rows[i] - rows[i - 1]) / interval + 0.5))
+def _count_ticks(
+    times: np.ndarray, rows: np.ndarray, count: int, ticks: np.ndarray, scratch: np.ndarray
+) -> int:
+    """Write each sample's time from the one before, in usual intervals; return that interval."""
+    for i in range(1, count):
+        scratch[i - 1] = rows[i] - rows[i - 1]
+    interval, ticks[0] = _usual_length(scratch, count - 1), 1.0
+    for i in range(1, count):
+        ticks[i] = (times[rows[i]] - times[rows[i - 1]]) / interval
+    return interval
 
 
 @vectorised
-def _noise(values: np.ndarray, count: int, moves: np.ndarray) -> tuple[float, float]:
+def noise_size(values: np.ndarray, count: int, moves: np.ndarray) -> tuple[float, float]:
     """Return the noise's size from a trimmed mean of the moves, and the smallest move."""
     moving, resolution = 0, np.inf
     for i in range(count - 1):
@@ -190,7 +192,9 @@ def _noise(values: np.ndarray, count: int, moves: np.ndarray) -> tuple[float, fl
 
 
 @kernel
-def pull_in_spikes(values: np.ndarray, count: int, noise: float, pulled: np.ndarray) -> None:
+def pull_in_spikes(
+    values: np.ndarray, times: np.ndarray, count: int, noise: float, pulled: np.ndarray
+) -> None:
     """Limit each sample's distance from the median of five.
 
     The limit follows the noisier of its two sides, so the edge of a burst is left alone.
@@ -202,7 +206,7 @@ def pull_in_spikes(values: np.ndarray, count: int, noise: float, pulled: np.ndar
         a, b, c, d = values[at - 2], values[at - 1], values[at + 1], values[at + 2]
         median = _median_of_three(values[at], max(min(a, b), min(c, d)), min(max(a, b), max(c, d)))
         if i != at:  # at either end, the median lags behind a steady climb
-            median += (i - at) * _steady_slope(values, at - 2 if i > at else at - 1)
+            median += (times[i] - times[at]) * _steady_slope(values, times, at - 1 - (i > at))
         pulled[i] = values[i]
         distance = values[i] - median
         if abs(distance) > SPIKE_LIMIT * noise:
@@ -216,10 +220,13 @@ def pull_in_spikes(values: np.ndarray, count: int, noise: float, pulled: np.ndar
 
 
 @kernel
-def _steady_slope(values: np.ndarray, start: int) -> float:
-    """Return the smallest of three moves if all go the same way, and otherwise 0."""
-    a, b, c, d = values[start], values[start + 1], values[start + 2], values[start + 3]
-    return max(min(min(b - a, c - b), d - c), 0.0) + min(max(max(b - a, c - b), d - c), 0.0)
+def _steady_slope(values: np.ndarray, times: np.ndarray, start: int) -> float:
+    """Return the gentlest of three slopes if all go the same way, and otherwise 0."""
+    least, most = np.inf, -np.inf
+    for i in range(start, start + 3):
+        slope = (values[i + 1] - values[i]) / (times[i + 1] - times[i])
+        least, most = min(least, slope), max(most, slope)
+    return max(least, 0.0) + min(most, 0.0)
 
 
 @kernel

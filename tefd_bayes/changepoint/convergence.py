@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tefd_bayes.changepoint.switchpoint import Draws
+from tefd_bayes.changepoint.models.switchpoint import Draws
 
 MAX_R_HAT, MIN_ESS, MAX_PMF_ERROR = 1.01, 400, 0.05
 

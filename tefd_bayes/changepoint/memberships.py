@@ -46,13 +46,13 @@ def _cluster(values: np.ndarray) -> np.ndarray:
     # A given start keeps the result repeatable; `seed=` would reseed NumPy's global generator.
     to_low, to_high = (values - values.mean() + [[values.std()], [-values.std()]]) ** 2
     start = np.array([to_high, to_low]) / (to_low + to_high)
-    centres, memberships, *_ = cmeans(values[None], 2, 2.0, _SETTLED, _MAX_ITERATIONS, init=start)
-    return memberships[centres[:, 0].argmin()].clip(EDGE, 1 - EDGE)
+    found, memberships, *_ = cmeans(values[None], 2, 2.0, _SETTLED, _MAX_ITERATIONS, init=start)
+    return memberships[found[:, 0].argmin()].clip(EDGE, 1 - EDGE)
 
 
 @vectorised
-def cluster_in_place(values: np.ndarray) -> None:
-    """Replace the values that `gather` scaled by their memberships: the compiled twin."""
+def centres(values: np.ndarray) -> tuple[float, float]:
+    """Return the two centres of values near 1 in size: scikit-fuzzy's result, compiled."""
     n = values.size
     total = energy = 0.0
     for i in range(n):
@@ -64,8 +64,7 @@ def cluster_in_place(values: np.ndarray) -> None:
     for _ in range(_MAX_ITERATIONS):
         low_weight = low_sum = high_weight = high_sum = 0.0
         for i in range(n):
-            to_low, to_high = (values[i] - low) ** 2, (values[i] - high) ** 2
-            u = to_high / (to_low + to_high)
+            u = membership(values[i], low, high)
             low_weight += u * u
             low_sum += u * u * values[i]
             high_weight += (1 - u) * (1 - u)
@@ -74,6 +73,19 @@ def cluster_in_place(values: np.ndarray) -> None:
         low, high = low_sum / low_weight, high_sum / high_weight
         if moved < _SETTLED * spread:
             break
-    for i in range(n):
-        to_low, to_high = (values[i] - low) ** 2, (values[i] - high) ** 2
-        values[i] = min(max(to_high / (to_low + to_high), EDGE), 1 - EDGE)
+    return low, high
+
+
+@vectorised
+def membership(value: float, low: float, high: float) -> float:
+    """Return a value's membership of the lower centre."""
+    to_low, to_high = (value - low) ** 2, (value - high) ** 2
+    return to_high / (to_low + to_high)
+
+
+@vectorised
+def cluster_in_place(values: np.ndarray) -> None:
+    """Replace values near 1 in size by their memberships."""
+    low, high = centres(values)
+    for i in range(values.size):
+        values[i] = min(max(membership(values[i], low, high), EDGE), 1 - EDGE)

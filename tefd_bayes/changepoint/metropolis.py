@@ -1,4 +1,4 @@
-"""Sample either model with PyMC's Metropolis steps."""
+"""Sample a model's PyMC density by Metropolis-Hastings."""
 
 import logging
 import warnings
@@ -8,10 +8,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pytensor
+from pytensor.graph.replace import vectorize_graph
 
-from tefd_bayes.changepoint._pymc import BlockedStep, pm
-from tefd_bayes.changepoint.beta_evidence import RATE, SHAPE
-from tefd_bayes.changepoint.switchpoint import Draws, Point, Switchpoint
+from tefd_bayes.changepoint.models._pymc import BlockedStep, pm, pt
+from tefd_bayes.changepoint.models.beta_evidence import RATE, SHAPE
+from tefd_bayes.changepoint.models.switchpoint import Draws, Switchpoint
+
+Point = dict[str, np.ndarray]  # one state of a PyMC model, on the scale that it is sampled on
+_CELLS = 2**19  # samples times states in one evaluation of the density
 
 
 class IndependenceMetropolis(BlockedStep):
@@ -51,9 +55,11 @@ def run_chains(
     fitted: Switchpoint, proposal: str, draws: int, tune: int, chains: int, rng: np.random.Generator
 ) -> tuple[Draws, np.ndarray]:
     """Return each variable by chain and draw, and the share of each draw's proposals accepted."""
+    if proposal == "guided":
+        return _jump(fitted, draws, tune, chains, rng)
     model = fitted.pymc_model()
     with model, _compiled(), _quiet_pymc():
-        steps = {"guided": _guided_steps, "walk": _walk_steps, "prior": _prior_steps}[proposal]
+        steps = _walk_steps if proposal == "walk" else _prior_steps
         trace = pm.sample(
             draws,
             tune=tune,
@@ -69,6 +75,56 @@ def run_chains(
     return {rv.name: trace["posterior"][rv.name].to_numpy() for rv in model.free_RVs}, accepted
 
 
+def _jump(
+    fitted: Switchpoint, draws: int, tune: int, chains: int, rng: np.random.Generator
+) -> tuple[Draws, np.ndarray]:
+    """Run independence chains (Tierney, 1994), whose proposals can all be weighed beforehand."""
+    states, log_proposal = fitted.propose(chains * (tune + draws), rng)
+    weights = log_joint(fitted.pymc_model(), states, fitted.rows.size) - log_proposal
+    weights = np.where(np.isnan(weights), -np.inf, weights)
+    places = np.arange(weights.size).reshape(chains, -1)
+    luck, held = rng.exponential(size=places.shape), places.copy()
+    for step in range(1, tune + draws):
+        stays = weights[places[:, step]] + luck[:, step] <= weights[held[:, step - 1]]
+        held[stays, step] = held[stays, step - 1]
+    accepted = (held == places)[:, tune:].astype(float)
+    return {name: values[held[:, tune:]] for name, values in states.items()}, accepted
+
+
+def log_joint(model: Any, states: Draws, length: int) -> np.ndarray:
+    """Return a PyMC model's log density at many states.
+
+    The graph is evaluated on whole arrays by NumPy, which needs no compiler and no time to compile.
+    """
+    from pymc.model.transform.conditioning import remove_value_transforms
+
+    for variable in model.free_RVs:
+        model.set_initval(variable, None)
+    model = remove_value_transforms(model)
+    batched = {
+        value: pt.tensor(value.name, dtype=value.dtype, shape=(None, *value.type.shape))
+        for value in model.value_vars
+    }
+    from pymc.logprob.utils import local_remove_check_parameter
+    from pytensor.graph.rewriting.basic import in2out
+    from pytensor.graph.rewriting.utils import rewrite_graph
+
+    density = rewrite_graph(model.logp(), (), custom_rewrite=in2out(local_remove_check_parameter))
+    evaluate = pytensor.function(
+        list(batched.values()),
+        vectorize_graph(density, batched),
+        mode=pytensor.compile.Mode("py", None),
+    )
+    count, size = len(states["m"]), max(_CELLS // length, 1)
+    with np.errstate(all="ignore"):
+        return np.concatenate(
+            [
+                evaluate(*(states[value.name][start : start + size] for value in batched))
+                for start in range(0, count, size)
+            ]
+        )
+
+
 def _spread_out(fitted: Switchpoint, chains: int) -> list[dict[str, int]]:
     """Start the chains far apart, so that R-hat notices one that sticks."""
     return [{"m": int(m)} for m in np.linspace(1, fitted.rows.size, chains + 2)[1:-1]]
@@ -76,17 +132,6 @@ def _spread_out(fitted: Switchpoint, chains: int) -> list[dict[str, int]]:
 
 def _walk_steps(model: Any, fitted: Switchpoint) -> list[Any]:
     return [pm.Metropolis(model.free_RVs, blocked=True)]  # still one variable at a time
-
-
-def _guided_steps(model: Any, fitted: Switchpoint) -> list[Any]:
-    """Add a joint jump to a random walk, which alone crosses between distant onsets too rarely."""
-    logp = model.compile_logp()
-
-    def log_weight(point: Point) -> float:
-        return logp(point) - fitted.log_proposal(point)
-
-    jump = IndependenceMetropolis(model.value_vars, fitted.propose, log_weight)
-    return [pm.Metropolis([model["m"]]), jump]
 
 
 def _prior_steps(model: Any, fitted: Switchpoint) -> list[Any]:

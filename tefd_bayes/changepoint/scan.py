@@ -6,16 +6,36 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from tefd_bayes._shared.checks import as_floats, check_choice, check_count
+from tefd_bayes._shared.checks import check_choice, check_count
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.jit import kernel
 from tefd_bayes._shared.progress import progress_bar
-from tefd_bayes.changepoint.beta_table import LONGEST_WINDOW, evidence_table, weigh_switchpoints
 from tefd_bayes.changepoint.cleaning import MIN_SAMPLES, clean_into, gather
-from tefd_bayes.changepoint.evidence import CORRELATIONS, FORM_PRIOR, lay_out, weigh
+from tefd_bayes.changepoint.families import NORMAL, POISSON, discrete_family
 from tefd_bayes.changepoint.fit import check_settings, fit_changepoint
-from tefd_bayes.changepoint.inputs import MAX_SAMPLES
+from tefd_bayes.changepoint.inputs import MAX_SAMPLES, as_table, read_timeline
 from tefd_bayes.changepoint.memberships import cluster_in_place
+from tefd_bayes.changepoint.models.beta_table import (
+    LONGEST_WINDOW,
+    evidence_table,
+    weigh_switchpoints,
+)
+from tefd_bayes.changepoint.models.conjugate import (
+    BETA,
+    calibrate,
+    pull_in_counts,
+    split_log_factors,
+    statistics,
+)
+from tefd_bayes.changepoint.models.regression_evidence import (
+    CORRELATIONS,
+    FORM_PRIOR,
+    lay_out,
+    prior_width,
+    weigh,
+)
+from tefd_bayes.changepoint.priors import CHANGE_PRIOR
+from tefd_bayes.changepoint.vector_math import exp_in_place, largest
 
 _SAMPLES_PER_TASK = 500_000  # window samples: long enough to hide joblib's overhead
 _FORMS, _PHIS = FORM_PRIOR.size, CORRELATIONS.size
@@ -31,11 +51,13 @@ def scan_changepoints(
     random_state: int | np.random.Generator | None = None,
     n_jobs: int | None = -1,
     progress: bool = False,
-    **sampler: Any,
+    **settings: Any,
 ) -> pd.DataFrame:
     """Return, for each sensor and row, the probability of a change in the window that ends there.
 
-    Each value is what `fit_changepoint` gives for that window, so row t uses rows 0..t only.
+    Each value is what `fit_changepoint` gives for that window, so row t uses rows 0..t only. In
+    windows of 48 rows or more, `fit_changepoint` also looks for skew, a cycle and further changes.
+    The scan does so only if it is given `family`, `period` or `priors`, which is far slower.
 
     Parameters
     ----------
@@ -44,7 +66,7 @@ def scan_changepoints(
     window : int
         Rows in a window, at least 6.
     method, preset
-        As for `fit_changepoint`. "metropolis" takes seconds a window.
+        As for `fit_changepoint`. "metropolis" takes about a second a window.
     statistic : {"p_change", "peak"}, optional
         The probability of any change, or of the most probable onset (``p_change * pmf.max()``).
         "peak" is the paper's probability vector, and the default under its preset.
@@ -54,8 +76,9 @@ def scan_changepoints(
         Workers, as in joblib; all cores by default.
     progress : bool
         Show a bar on standard error.
-    **sampler
-        `draws`, `tune`, `chains` and `proposal`, as for `fit_changepoint`.
+    **settings
+        `model`, `family`, `period`, `priors`, `draws`, `tune`, `chains` and `proposal`, as for
+        `fit_changepoint`.
 
     Returns
     -------
@@ -69,56 +92,63 @@ def scan_changepoints(
     >>> scan["flow"].iloc[[0, 30, 50, 70]].round(2).tolist()
     [nan, 0.0, 1.0, 0.0]
     """
-    check_settings(method, preset, **sampler)
+    check_settings(method, preset, **settings)
     check_choice("statistic", statistic, "p_change", "peak", None)
     check_count("window", window, MIN_SAMPLES, MAX_SAMPLES)
-    frame = _as_frame(table)
+    frame = as_table(table)
     if window > len(frame):
         raise InputError(f"the window is {window:,} rows, but the table has {len(frame):,} rows")
     window = int(window)
     peak = statistic == "peak" or (statistic is None and preset == "paper")
-    compiled = method == "exact" and (preset is None or window <= LONGEST_WINDOW)
+    chosen = any(settings.get(name) is not None for name in ("family", "period", "priors"))
+    compiled = method == "exact" and not chosen and (preset is None or window <= LONGEST_WINDOW)
+    timeline = read_timeline(frame.index, len(frame))
 
     # Sensors lie end to end, so that tasks are the same size whatever the table's shape.
     rows, sensors = frame.shape
-    samples = as_floats(frame, "the table").T.ravel()
+    samples = frame.to_numpy()[timeline.order].T.ravel()
     ends = (np.arange(sensors)[:, None] * rows + np.arange(window, rows + 1)).ravel()
     size = max(_SAMPLES_PER_TASK // window, 1) if compiled else 1
     batches = [ends[start : start + size] for start in range(0, ends.size, size)]
-    pieces = ((samples[b[0] - window : b[-1]], b - (b[0] - window), window, peak) for b in batches)
     if not compiled:
-        seed = np.random.default_rng(random_state).integers(2**63)
-        settings = {"method": method, "preset": preset, **sampler}
-        tasks = (
-            delayed(_fit_window)(piece[0], peak, [seed, *divmod(batch[0] - 1, rows)], settings)
-            for piece, batch in zip(pieces, batches, strict=True)
+        seed, labels = (
+            np.random.default_rng(random_state).integers(2**63),
+            frame.index[timeline.order],
         )
-    elif preset is None:
-        tasks = (delayed(_scan_default)(*piece) for piece in pieces)
+        settings |= {"method": method, "preset": preset}
+
+        def task(batch: np.ndarray) -> Any:
+            sensor, row = divmod(batch[0] - 1, rows)
+            series = pd.Series(
+                samples[batch[0] - window : batch[0]], labels[row + 1 - window : row + 1]
+            )
+            return delayed(_fit_window)(series, peak, [seed, sensor, row], settings)
+
     else:
-        evidence = evidence_table(window)
-        tasks = (delayed(_scan_paper)(*piece, evidence) for piece in pieces)
+        scan_piece: Any
+        is_fuzzy = settings.get("model") == "fuzzy"
+        scan_piece, given = _scan_fuzzy if is_fuzzy else _scan_default, timeline.times
+        if preset:
+            scan_piece, given = _scan_paper, evidence_table(window)
+
+        def task(batch: np.ndarray) -> Any:
+            return delayed(scan_piece)(samples, batch, window, peak, given)
 
     run = Parallel(
         n_jobs=n_jobs if len(batches) > 1 else 1,
         prefer="threads" if compiled else "processes",
         return_as="generator",
     )
-    results = progress_bar(run(tasks), show=progress, label="Scanning", total=len(batches))
+    results = progress_bar(
+        run(map(task, batches)), show=progress, label="Scanning", total=len(batches)
+    )
     scan = np.full(samples.size, np.nan)
     for result, batch in zip(results, batches, strict=True):
         scan[batch - 1] = result
-    return pd.DataFrame(scan.reshape(sensors, rows).T, index=frame.index, columns=frame.columns)
+    return pd.DataFrame(timeline.restore(scan.reshape(sensors, rows).T), frame.index, frame.columns)
 
 
-def _as_frame(table: Any) -> pd.DataFrame:
-    try:
-        return pd.DataFrame(table)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"expected a table with a column for each sensor: {error}") from error
-
-
-def _fit_window(series: np.ndarray, peak: bool, seed: list[int], settings: dict[str, Any]) -> float:
+def _fit_window(series: pd.Series, peak: bool, seed: list[int], settings: dict[str, Any]) -> float:
     if np.isfinite(series).sum() < MIN_SAMPLES:
         return np.nan
     posterior = fit_changepoint(series, random_state=np.random.default_rng(seed), **settings)
@@ -143,18 +173,71 @@ def _too_sparse(series: np.ndarray) -> bool:
 
 
 @kernel
-def _scan_default(samples: np.ndarray, ends: np.ndarray, window: int, peak: bool) -> np.ndarray:
+def _with_priors(factors: np.ndarray, series: np.ndarray, rows: np.ndarray, peak: bool) -> float:
+    """Summarise Bayes factors under the default priors, by which a gap's rows are onsets too."""
+    change = highest = 0.0
+    onsets = 0
+    for m in range(1, factors.size):
+        shown = 1
+        if rows[m] - rows[m - 1] > 1:
+            for row in range(rows[m - 1] + 1, rows[m]):
+                shown += not np.isfinite(series[row])
+        change, highest, onsets = (
+            change + shown * factors[m],
+            max(highest, factors[m]),
+            onsets + shown,
+        )
+    none = factors[0] * onsets * (1 - CHANGE_PRIOR) / CHANGE_PRIOR
+    return (highest if peak else change) / (change + none)
+
+
+@kernel
+def _conjugate_factors(family: int, values: np.ndarray) -> np.ndarray:
+    x, y = statistics(family, values, np.ones(values.size))
+    factors = split_log_factors(x, y, calibrate(family, x, y, np.zeros(0, np.int64), 0.0, 0.0))
+    exp_in_place(factors, factors.max())
+    return factors
+
+
+@kernel
+def _discrete_window(family: int, series: np.ndarray, times: np.ndarray, peak: bool) -> float:
+    values, clock, rows, n = np.empty(series.size), times.copy(), np.empty(series.size, np.int64), 0
+    for row in range(series.size):
+        if np.isfinite(series[row]):
+            values[n], clock[n], rows[n], n = series[row], times[row], row, n + 1
+    values, high = values[:n], values[:n].max()
+    if family == POISSON:
+        pull_in_counts(values, clock)
+    else:
+        for i in range(n):
+            values[i] = values[i] == high
+    return _with_priors(_conjugate_factors(family, values), series, rows, peak)
+
+
+@kernel
+def _scan_default(
+    samples: np.ndarray, ends: np.ndarray, window: int, peak: bool, times: np.ndarray
+) -> np.ndarray:
     out, values, scratch = np.empty(ends.size), np.empty(window), np.empty(window)
-    rows, ticks = np.empty(window, np.int64), np.empty(window, np.int64)
-    known = np.ones(window, np.int64)
+    rows, ticks, clock = np.empty(window, np.int64), np.empty(window), np.empty(window)
+    known = np.ones(window)
     design, offsets = lay_out(known)
     weights = np.empty((_FORMS + 1, _PHIS, window))
     for place in range(ends.size):
-        series = samples[ends[place] - window : ends[place]]
+        series, first = (
+            samples[ends[place] - window : ends[place]],
+            (ends[place] - window) % times.size,
+        )
         if _too_sparse(series):
             out[place] = np.nan
             continue
-        n, _, _, rounding = clean_into(series, values, rows, ticks, scratch)
+        family = discrete_family(series)
+        if family != NORMAL:
+            out[place] = _discrete_window(family, series, times[first : first + window], peak)
+            continue
+        n, _, _, rounding, _ = clean_into(
+            series, times[first:], values, rows, ticks, scratch, clock
+        )
         if n == 0:
             out[place] = 0.0
             continue
@@ -165,14 +248,39 @@ def _scan_default(samples: np.ndarray, ends: np.ndarray, window: int, peak: bool
         if not same_times:
             design, offsets = lay_out(ticks[:n])
             weights = np.empty((_FORMS + 1, _PHIS, n))
-        weigh(values[:n], ticks[:n], rounding, design, offsets, weights)
+        weigh(values[:n], ticks[:n], rounding, prior_width(values[:n]), design, offsets, weights)
+        cells = weights.reshape(-1)[: _FORMS * _PHIS * n]
+        exp_in_place(cells, largest(cells))
         for m in range(n):
             scratch[m] = 0.0
         for form in range(_FORMS):
             for j in range(_PHIS):
                 for m in range(n):
                     scratch[m] += weights[form, j, m]
-        out[place] = _summarise(scratch[:n], peak)
+        out[place] = _with_priors(scratch[:n], series, rows, peak)
+    return out
+
+
+@kernel
+def _scan_fuzzy(
+    samples: np.ndarray, ends: np.ndarray, window: int, peak: bool, times: np.ndarray
+) -> np.ndarray:
+    out, values, scratch = np.empty(ends.size), np.empty(window), np.empty(window)
+    rows, ticks, clock = np.empty(window, np.int64), np.empty(window), np.empty(window)
+    for place in range(ends.size):
+        series, first = (
+            samples[ends[place] - window : ends[place]],
+            (ends[place] - window) % times.size,
+        )
+        if _too_sparse(series):
+            out[place] = np.nan
+            continue
+        n = clean_into(series, times[first:], values, rows, ticks, scratch, clock)[0]
+        if n:
+            cluster_in_place(values[:n])
+            out[place] = _with_priors(_conjugate_factors(BETA, values[:n]), series, rows, peak)
+        else:
+            out[place] = 0.0
     return out
 
 

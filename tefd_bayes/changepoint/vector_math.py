@@ -42,3 +42,13 @@ def exp_in_place(values: np.ndarray, shift: float) -> None:
         series = 1 / 24 + r * (1 / 120 + r * (1 / 720 + r * (1 / 5040 + r * (1 / 40320))))
         result = power * (1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * series))))
         values[i] = result if x > _UNDERFLOW else 0.0
+
+
+@in_order
+def largest(cells: np.ndarray) -> float:
+    """Return the maximum of a multiple of four values, in four independent runs for speed."""
+    a = b = c = d = -np.inf
+    for i in range(0, cells.size, 4):
+        a, b = max(a, cells[i]), max(b, cells[i + 1])
+        c, d = max(c, cells[i + 2]), max(d, cells[i + 3])
+    return max(max(a, b), max(c, d))

@@ -5,9 +5,10 @@ import pytest
 from scipy import special, stats
 
 import tefd_bayes as tb
-from tefd_bayes.changepoint import evidence, fuzzy_memberships
+from tefd_bayes.changepoint import fuzzy_memberships
 from tefd_bayes.changepoint.cleaning import SPIKE_LIMIT, clean
 from tefd_bayes.changepoint.memberships import cluster_in_place
+from tefd_bayes.changepoint.models import regression_evidence as evidence
 from tefd_bayes.changepoint.vector_math import exp_in_place, log_in_place
 
 
@@ -37,7 +38,7 @@ def test_cleaning_drops_gaps_and_holds_and_pulls_in_spikes():
     readings = np.random.default_rng(0).uniform(size=30)
     spiked = np.where(np.arange(30) == 10, 1000, readings).repeat(3)
     spiked[30 + 30 : 30 + 36] = np.nan
-    cleaned = clean(spiked)
+    cleaned = clean(spiked, np.arange(90.0))
     kept = np.delete(np.arange(30), [20, 21])
     np.testing.assert_array_equal(cleaned.rows, 3 * kept)
     np.testing.assert_array_equal(cleaned.ticks[1:], np.diff(kept))
@@ -57,7 +58,7 @@ def student_evidence(values, times, phi, columns, width):
 def test_default_weights_match_dense_multivariate_t():
     y = np.random.default_rng(1).normal(size=16) + np.arange(16) / 4
     y[[3, 7, 8]] = np.nan
-    cleaned = clean(y)._replace(rounding=0.0)
+    cleaned = clean(y, np.arange(16.0))._replace(rounding=0.0)
     x, t, n = cleaned.values, cleaned.rows, cleaned.rows.size
     one, width = np.ones(n), max(x @ x, n)
     expected = np.full((7, 8, n), -np.inf)
@@ -79,9 +80,8 @@ def test_default_weights_match_dense_multivariate_t():
                 student_evidence(x[s], t[s], phi, [one[s]], width) for s in sides
             )
     expected = np.exp(expected) * evidence.CORRELATION_PRIOR[:, None]
-    expected[:, :, 0] *= 1 - evidence.CHANGE_PRIOR
-    expected[:, :, 1:] *= evidence.CHANGE_PRIOR * evidence.FORM_PRIOR[:, None, None] / (n - 1)
-    weights = evidence.hypothesis_weights(cleaned)
+    expected[:, :, 1:] *= evidence.FORM_PRIOR[:, None, None]
+    weights = np.exp(evidence.log_weights(x, cleaned.ticks, 0.0, width))
     np.testing.assert_allclose(weights / weights.sum(), expected / expected.sum(), rtol=1e-6)
 
 

@@ -126,7 +126,6 @@ def test_gaps_keep_their_positions(preset):
     post = tb.fit_changepoint(y, preset=preset)
     assert (post.onset, post.onset_time) == (35, y.index[35])
     assert post.pmf.sum() == pytest.approx(1)
-    assert not post.pmf[y.isna()].any()
 
 
 @presets
@@ -181,7 +180,7 @@ def test_a_posterior_can_cross_to_another_process():
         ([1, 2, 3] + [np.nan] * 9, {}, "3 valid samples"),
         (["low", "high"] * 5, {}, "numbers only"),
         (pd.Series(pd.date_range("2025", periods=9, tz="UTC")), {}, "numbers only"),
-        (np.ones((9, 2)), {}, "one series"),
+        (np.ones((9, 2, 2)), {}, "one series"),
         (np.ones(250_001), {}, "limit"),
         (range(9), {"method": "nuts"}, "'exact' or 'metropolis'"),
         (range(9), {"preset": "Paper"}, "preset"),

@@ -13,10 +13,9 @@ import pytest
 from scipy import stats
 
 import tefd_bayes as tb
-from tefd_bayes.changepoint import ConvergenceWarning, evidence, fuzzy_memberships
-from tefd_bayes.changepoint.cleaning import clean
+from tefd_bayes.changepoint import ConvergenceWarning, fuzzy_memberships
 from tefd_bayes.changepoint.convergence import diagnose
-from tefd_bayes.changepoint.regression_switchpoint import RegressionSwitchpoint
+from tefd_bayes.changepoint.metropolis import log_joint
 
 Y = np.random.default_rng(3).normal(size=24) + 2.0 * (np.arange(24) >= 14)
 Y[[2, 3, 18]] = np.nan
@@ -58,33 +57,56 @@ def test_priors_can_be_set_and_the_edges_are_safe():
         tb.switchpoint_model([0.5, 0.7], priors={"e": pm.Flat})
 
 
-def test_the_default_pymc_model_integrates_to_the_exact_weights():
-    """Joint density over conditional density is the evidence, at whatever parameters."""
-    rng = np.random.default_rng(0)
-    cleaned = clean(Y.round(1))
-    fitted, weights = RegressionSwitchpoint(cleaned), evidence.hypothesis_weights(cleaned)
-    logp, gaps = fitted.pymc_model().compile_logp(), []
-    for form in np.arange(70) % 7:
-        hypothesis = {"form": form, "correlation": rng.integers(8), "m": rng.integers(2, 20)}
-        conditional = fitted._conditional(*hypothesis.values())
-        (variances,), (coefficients,) = conditional.draw(1, rng)
-        joint = logp(
-            hypothesis | {"variances_log__": np.log(variances), "coefficients": coefficients}
-        )
-        marginal = joint - conditional.log_density(np.log(variances), coefficients)
-        gaps.append(marginal - np.log(weights[tuple(hypothesis.values())]))
-    assert np.ptp(gaps) < 1e-6
+RNG = np.random.default_rng(0)
+LATE = np.arange(60) >= 35
+MODELS = {
+    "normal": (Y.round(1), {"priors": {"effect": 2, "onset": (5, 20)}}),
+    "no change": (Y, {"priors": {"change": 0}}),
+    "lognormal": (np.exp(Y), {"family": "lognormal"}),
+    "poisson": (RNG.poisson((3 + 2 * LATE) * (1.5 + np.sin(np.arange(60)))), {"period": 2 * np.pi}),
+    "bernoulli": (RNG.random(60) < 0.2 + 0.4 * LATE, {}),
+    "fuzzy": (Y.round(), {"model": "fuzzy"}),
+    "paper": (Y, {"preset": "paper"}),
+}
 
 
-def test_metropolis_agrees_with_exact_on_the_papers_model():
-    exact = tb.fit_changepoint(Y, preset="paper", random_state=0)
-    post = tb.fit_changepoint(Y, "metropolis", "paper", 0, draws=700, tune=50, chains=2)
+@pytest.mark.parametrize("name", MODELS)
+def test_each_pymc_model_integrates_to_the_closed_form(name):
+    """Importance weights of the joint density, summed for each m, are its posterior."""
+    y, settings = MODELS[name]
+    post = tb.fit_changepoint(y, **settings)
+    fitted, size = post._fitted, post.fitted_positions.size
+    states, log_proposal = fitted.propose(6000, np.random.default_rng(0))
+    weights = log_joint(post.to_pymc(), states, size) - log_proposal
+    weights = np.exp(weights - weights.max())
+    mass = np.bincount(states["m"] % size, weights, size) / weights.sum()
+    assert distance(mass, fitted.m_posterior) < 0.05
+    assert weights.sum() ** 2 / (weights @ weights) > 3000
+
+
+@pytest.mark.parametrize("name", ["normal", "no change", "poisson", "bernoulli"])
+def test_joint_over_conditional_density_is_the_exact_evidence(name, monkeypatch):
+    for module in ("regression", "rates"):
+        target = f"tefd_bayes.changepoint.models.{module}.defensive"
+        monkeypatch.setattr(target, lambda weights, _: weights / weights.sum())
+    y, settings = MODELS[name]
+    post = tb.fit_changepoint(y, **settings)
+    states, log_posterior = post._fitted.propose(300, np.random.default_rng(0))
+    assert np.ptp(log_joint(post.to_pymc(), states, len(y)) - log_posterior) < 1e-5
+
+
+@pytest.mark.parametrize("name", ["poisson", "fuzzy", "paper", "normal"])
+def test_metropolis_agrees_with_exact(name):
+    y, settings = MODELS[name]
+    exact = tb.fit_changepoint(y, random_state=0, **settings)
+    post = tb.fit_changepoint(y, "metropolis", random_state=0, **settings)
     assert post.converged
     assert distance(post.pmf, exact.pmf) < 0.05
     assert post.p_change == pytest.approx(exact.p_change, abs=0.03)
-    sampled, drawn = post.to_arviz()["posterior"], exact.to_arviz()["posterior"]
-    for name in "abcd":
-        assert stats.ks_2samp(sampled[name].values.ravel(), drawn[name].values.ravel())[0] < 0.08
+    sampled, drawn = post.to_arviz()["posterior"], exact.to_arviz(500)["posterior"]
+    for variable in sampled.data_vars:
+        pair = (group[variable].values.ravel() for group in (sampled, drawn))
+        assert stats.ks_2samp(*pair)[0] < 0.08
 
 
 @pytest.mark.parametrize(
@@ -120,7 +142,7 @@ def test_a_certain_onset_converges_but_stuck_chains_do_not():
 def test_arviz_takes_the_exact_draws(preset):
     post = tb.fit_changepoint(Y, preset=preset, random_state=0)
     trace = post.to_arviz()
-    assert set("abcdm") <= set(az.summary(trace).index)
+    assert set("abcdm") & set(az.summary(trace).index) == set("abcdm" if preset else "m")
     counts = np.bincount(trace["posterior"]["m"].values.ravel(), minlength=25)
     assert distance(counts[:24] / counts[:24].sum(), post.pmf) < 0.04
     assert counts[24] / 4000 == pytest.approx(1 - post.p_change if preset else 0, abs=0.02)
@@ -134,7 +156,7 @@ def test_arviz_takes_the_exact_draws(preset):
 
     trace.to_netcdf("trace.nc")
     np.testing.assert_array_equal(
-        az.from_netcdf("trace.nc")["posterior"]["a"], trace["posterior"]["a"]
+        az.from_netcdf("trace.nc")["posterior"]["m"], trace["posterior"]["m"]
     )
 
 
@@ -157,8 +179,10 @@ def test_draws_recover_the_parameters_in_the_series_units(tail, expected):
         assert float(draws[name].median()) == pytest.approx(value, abs=tolerance)
 
 
-def test_a_constant_exports_no_change():
-    assert (tb.fit_changepoint([1] * 9).to_arviz(20)["posterior"]["m"] == 9).all()
+def test_a_constant_exports_its_level_and_no_effect():
+    draws = tb.fit_changepoint([1] * 9).to_arviz(20)["posterior"]
+    assert (draws["level_before"] == 1).all()
+    assert (draws["effect"] == 0).all()
 
 
 def test_the_plot_marks_the_onset_in_time():
@@ -187,8 +211,8 @@ def test_numba_stands_in_for_a_missing_compiler(monkeypatch, cxx, mode, used):
     def report_mode(*_):
         raise LookupError(pytensor.config.mode)
 
-    monkeypatch.setattr("tefd_bayes.changepoint.metropolis._guided_steps", report_mode)
+    monkeypatch.setattr("tefd_bayes.changepoint.metropolis._walk_steps", report_mode)
     with pytensor.config.change_flags(cxx=cxx, mode=mode):
         with pytest.raises(LookupError, match=f"^{used}$"):
-            tb.fit_changepoint(Y, "metropolis", "paper")
+            tb.fit_changepoint(Y, "metropolis", "paper", proposal="walk")
         assert pytensor.config.mode == mode

@@ -4,39 +4,19 @@ import bisect
 import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
 from tefd_bayes._shared.credible import credible_set
-from tefd_bayes.changepoint.segmentation.search import (
-    MIN_LENGTH,
-    Moments,
-    fit_line,
-    moments,
-    onset_costs,
-)
-from tefd_bayes.changepoint.segmentation.sensor import SensorFit
+from tefd_bayes.changepoint.inputs import Timeline
+from tefd_bayes.changepoint.models.regimes import MIN_LENGTH, Line, Moments, cost, fit_line, moments
+from tefd_bayes.changepoint.models.switchpoint import level_or_spread
+from tefd_bayes.changepoint.partition.search import onset_costs
+from tefd_bayes.changepoint.partition.sensor import Partition
+from tefd_bayes.changepoint.prepared import Prepared, Regime
 
 Kind = Literal["level", "slope", "spread"]
-
-
-class Regime(NamedTuple):
-    """A sensor on one side of a change, in its own units.
-
-    Attributes
-    ----------
-    level : float
-        The value of the segment's line at the onset.
-    slope : float
-        Per row; zero where the segment is best taken as flat.
-    spread : float
-        The standard deviation about the line.
-    """
-
-    level: float
-    slope: float
-    spread: float
 
 
 @dataclass(frozen=True)
@@ -80,7 +60,7 @@ class Change:
     Attributes
     ----------
     onset : int
-        The first position of the new regime: the posterior's median.
+        The first position of the new regime: the posterior's median, or the first reading after it.
     shifts : tuple of Shift
         The sensors that changed, strongest evidence first. `p_change`, `kind`, `before` and `after`
         are those of the first.
@@ -127,58 +107,86 @@ class Change:
         return self.positions[credible_set(self.pmf, probability)]
 
 
-def regime(fit: SensorFit, start: int, stop: int, time: float) -> Regime:
-    """Describe the segment of samples start..stop-1, with its level at `time`."""
-    plain = moments(fit.times, fit.values, start, stop, 0.0)
-    count, mean_time, mean, tt, ty, yy = plain
+def line(series: Prepared, fit: Partition, start: int, stop: int, time: float) -> Regime:
+    """Describe samples start..stop-1 on the model's scale, with their level at `time`."""
+    if not isinstance(fit.model, Line):
+        rows = fit.rows[start:stop]
+        values = (
+            series.values[rows]
+            if series.family == "beta"
+            else fit.y[start:stop] / fit.x[start:stop]
+        )
+        return Regime(values.mean(), 0.0, values.std(ddof=1))
+    count, mean_time, mean, tt, ty, yy = moments(fit.x, fit.y, start, stop, 0.0)
     sloped = fit_line(_moments(fit, start, stop), fit.model)[1] != 0
     slope = ty / tt if sloped else 0.0
     return Regime(
-        level=float(fit.centre + fit.scale * (mean + slope * (time - mean_time))),
-        slope=float(fit.scale * slope),
-        spread=float(fit.scale * math.sqrt(max(yy - slope * ty, 0.0) / (count - 1 - sloped))),
+        level=fit.centre + fit.scale * (mean + slope * (time - mean_time)),
+        slope=fit.scale * slope,
+        spread=fit.scale * math.sqrt(max(yy - slope * ty, 0.0) / (count - 1 - sloped)),
     )
 
 
-def _moments(fit: SensorFit, start: int, stop: int) -> Moments:
-    return moments(fit.times, fit.values, start, stop, fit.model.roughness)
+def _moments(fit: Partition, start: int, stop: int) -> Moments:
+    return moments(fit.x, fit.y, start, stop, fit.model.roughness)
 
 
-def describe(fit: SensorFit, sensor: Hashable) -> list[Change]:
-    """Return the changes of one sensor."""
+def describe(series: Prepared, fit: Partition, sensor: Hashable) -> list[Change]:
+    """Return the changes of one sensor, with rows counted in time order."""
     return [
-        _describe_one(fit, sensor, *fit.bounds[j : j + 3].tolist())
+        _describe_one(series, fit, sensor, *fit.bounds[j : j + 3].tolist())
         for j in range(len(fit.bounds) - 2)
     ]
 
 
-def _describe_one(fit: SensorFit, sensor: Hashable, start: int, cut: int, stop: int) -> Change:
-    model, onset = fit.model, int(fit.times[cut])
-    first, costs = onset_costs(fit.times, fit.values, start, cut, stop, model)
+def _describe_one(
+    series: Prepared, fit: Partition, sensor: Hashable, start: int, cut: int, stop: int
+) -> Change:
+    model, onset = fit.model, int(fit.rows[cut])
+    first, costs = onset_costs(fit.x, fit.y, start, cut, stop, model)
     weights = np.exp((costs.min() - costs) / 2)
-    unbroken = fit_line(_moments(fit, start, stop), model)[0]
+    unbroken = cost(_moments(fit, start, stop), model)
     log_odds = (unbroken - costs.min() - model.change_penalty) / 2 + math.log(weights.sum())
 
-    # The saving splits into what a second line gives, and what a second variance adds to that.
-    sides = [(start, cut), (cut, stop)]
-    counts = np.array([cut - start, stop - cut])
-    variances = np.array([fit_line(_moments(fit, *side), model)[2] for side in sides])
-    variances += model.floor
-    pooled = np.average(variances, weights=counts)
-    by_spread = model.weight * (counts @ np.log(pooled / variances))
-    by_line = unbroken - costs[cut - first] - by_spread
-
-    before, after = (regime(fit, *side, onset) for side in sides)
-    shorter = min(onset - fit.times[start], fit.times[stop - 1] + 1 - onset)
+    sides, time = [(start, cut), (cut, stop)], series.times[onset]
+    before, after = (line(series, fit, *side, time) for side in sides)
     kind: Kind = "level"
-    if by_spread > by_line:
-        kind = "spread"
-    elif abs(after.slope - before.slope) * shorter / 3 > abs(after.level - before.level):
-        kind = "slope"
-    may_be_drift = fit.wanders and not _is_beyond_drift(fit.values[start:cut], fit.values[cut:stop])
+    if isinstance(model, Line):
+        # The saving splits into what a second line gives, and what a second variance adds to that.
+        counts = np.array([cut - start, stop - cut])
+        variances = model.floor + np.array([fit_line(_moments(fit, *s), model)[2] for s in sides])
+        by_spread = model.weight * (
+            counts @ np.log(counts @ variances / (stop - start) / variances)
+        )
+        shorter = min(time - fit.x[start], fit.x[stop - 1] + 1 - time)
+        if 2 * by_spread > unbroken - costs[cut - first]:
+            kind = "spread"
+        elif abs(after.slope - before.slope) * shorter / 3 > abs(after.level - before.level):
+            kind = "slope"
+    elif series.family == "beta":
+        kind = level_or_spread(before, after)
+    before, after = (Regime(*map(float, series.regime(*side))) for side in (before, after))
+    may_be_drift = fit.wanders and not _is_beyond_drift(fit.y[start:cut], fit.y[cut:stop])
     shift = Shift(sensor, onset, kind, before, after, float(log_odds), may_be_drift)
-    positions = fit.times[first : first + len(costs)].astype(np.int64)
-    return Change(onset, (shift,), positions, weights / weights.sum())
+
+    # A change in a gap shows in the sample after it, so each row of the gap has that one's weight.
+    seen = fit.rows[first - 1 : first + len(costs)]
+    rows = np.arange(seen[0] + 1, seen[-1] + 1)
+    if rows.size > weights.size:
+        rows = rows[np.isin(rows, seen) | ~np.isfinite(series.readings[rows])]
+        weights = weights[seen[1:].searchsorted(rows)]
+    return Change(onset, (shift,), rows, weights / weights.sum())
+
+
+def as_given(change: Change, timeline: Timeline) -> Change:
+    """Return a change with its rows counted as the caller has them."""
+    if isinstance(timeline.order, slice):
+        return change
+    shifts = tuple(replace(s, onset=int(timeline.positions(s.onset))) for s in change.shifts)
+    order = np.argsort(positions := timeline.positions(change.positions))
+    return Change(
+        int(timeline.positions(change.onset)), shifts, positions[order], change.pmf[order]
+    )
 
 
 def _is_beyond_drift(before: np.ndarray, after: np.ndarray) -> bool:

@@ -3,20 +3,25 @@
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from tefd_bayes._shared.checks import as_floats
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.changepoint.cleaning import MIN_SAMPLES
-from tefd_bayes.changepoint.segmentation.changes import Change, Regime, combine, describe, regime
-from tefd_bayes.changepoint.segmentation.sensor import SensorFit, fit_sensor
+from tefd_bayes.changepoint.families import fit_student
+from tefd_bayes.changepoint.inputs import Timeline, as_table, read_timeline, usable_sensors
+from tefd_bayes.changepoint.partition.posterior import PartitionPosterior
+from tefd_bayes.changepoint.partition.sensor import Partition
+from tefd_bayes.changepoint.prepared import Prepared, Regime, check_model, prepare
+from tefd_bayes.changepoint.priors import Priors
+from tefd_bayes.changepoint.segmentation.changes import Change, as_given, combine, describe, line
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_PLOTTED = 8
 
 
 class Segmentation:
@@ -29,6 +34,8 @@ class Segmentation:
     wandering : list
         Sensors that drift too freely to have a steady noise. Their changes are the turns that
         dominate their plot; see `Shift.may_be_drift`.
+    periods : dict
+        The length of the cycle, in rows, of each sensor that has one.
     skipped : list
         Sensors with too few valid samples to segment.
 
@@ -42,11 +49,17 @@ class Segmentation:
     0      9   flow  level           3.0          4.0
     """
 
-    def __init__(self, data: pd.DataFrame, fits: dict[Hashable, SensorFit]) -> None:
+    def __init__(
+        self,
+        data: pd.DataFrame,
+        timeline: Timeline,
+        fits: dict[Hashable, tuple[Prepared, Partition]],
+    ) -> None:
         self.data = data
-        self.wandering = [name for name, fit in fits.items() if fit.wanders]
+        self.wandering = [name for name, (_, fit) in fits.items() if fit.wanders]
+        self.periods = {name: series.period for name, (series, _) in fits.items() if series.period}
         self.skipped = [name for name in data.columns if name not in fits]
-        self._fits = fits
+        self._timeline, self._fits = timeline, fits
 
     def __repr__(self) -> str:
         count = len(self.onsets)
@@ -57,16 +70,81 @@ class Segmentation:
     @cached_property
     def changes(self) -> list[Change]:
         """The changes in time order, each with its posterior, kind and sensors."""
-        changes = [change for name, fit in self._fits.items() for change in describe(fit, name)]
-        return combine(changes) if len(self._fits) > 1 else changes
+        changes = [change for name, fit in self._fits.items() for change in describe(*fit, name)]
+        changes = combine(changes) if len(self._fits) > 1 else changes
+        return [as_given(change, self._timeline) for change in changes]
 
     @cached_property
     def onsets(self) -> np.ndarray:
         """The position of the first row of each new regime."""
         if len(self._fits) == 1:
-            (fit,) = self._fits.values()
-            return fit.onsets
+            ((_, fit),) = self._fits.values()
+            return self._timeline.positions(fit.onsets)
         return np.array([change.onset for change in self.changes], dtype=np.int64)
+
+    @cached_property
+    def families(self) -> dict[Hashable, str]:
+        """The distribution of each sensor's noise, as found or given."""
+        return {name: _family(*fit) for name, fit in self._fits.items()}
+
+    @cached_property
+    def _posteriors(self) -> dict[Hashable, PartitionPosterior]:
+        return {name: PartitionPosterior(fit) for name, (_, fit) in self._fits.items()}
+
+    @cached_property
+    def n_changes_pmf(self) -> np.ndarray:
+        """The posterior of the number of changes: item k is the probability of k.
+
+        For one sensor it sums over all partitions. For several it counts the joint `changes`, each
+        with its own `p_change`.
+        """
+        if len(self._fits) == 1:
+            (posterior,) = self._posteriors.values()
+            return posterior.n_changes_pmf
+        pmf = np.ones(1)
+        for change in self.changes:
+            pmf = np.convolve(pmf, [1 - change.p_change, change.p_change])
+        return pmf
+
+    @cached_property
+    def p_onset(self) -> pd.DataFrame:
+        """The probability that a regime starts at each row of each sensor, over all partitions."""
+        chances = np.full(self.data.shape, np.nan)
+        for name, (series, fit) in self._fits.items():
+            weights, shown_in = Priors().onset_weights(~np.isfinite(series.readings), fit.rows)
+            shares = weights / np.bincount(shown_in, weights).clip(1e-300)[shown_in]
+            chances[:, self.data.columns.get_loc(name)] = (
+                shares * self._posteriors[name].p_onset[shown_in]
+            )
+        return pd.DataFrame(self._timeline.restore(chances), self.data.index, self.data.columns)
+
+    def to_arviz(self, draws: int = 1000, chains: int = 4, random_state: Any = None) -> Any:
+        """Return independent draws of each sensor's partition, and the observations, for ArviZ.
+
+        The posterior has `n_changes`, and `onset`: the position of the first change, the second and
+        so on, or the number of rows where a draw has fewer. A table adds the dimension "sensor".
+        """
+        from tefd_bayes.changepoint.export import sample_shape, table_to_arviz
+
+        shape, rng, rows = (
+            sample_shape(chains, draws),
+            np.random.default_rng(random_state),
+            len(self.data),
+        )
+        each = [posterior.draw(chains * draws, rng) for posterior in self._posteriors.values()]
+        onsets = np.full((chains * draws, len(each), max(2, *(d.shape[1] for d in each)) - 1), rows)
+        for place, (drawn, (_, fit)) in enumerate(zip(each, self._fits.values(), strict=True)):
+            positions = np.append(self._timeline.positions(fit.rows), rows)
+            ordered = np.sort(np.where(drawn > 0, drawn, len(fit.rows)))[:, :-1]
+            onsets[:, place, : ordered.shape[1]] = positions[ordered]
+        dims = ("sensor",) * (len(each) > 1)
+        onsets = onsets.reshape(*shape, *(len(each),) * len(dims), -1)
+        posterior = {
+            "n_changes": (dims, (onsets < rows).sum(axis=-1)),
+            "onset": ((*dims, "change"), onsets),
+        }
+        names = list(self._fits)
+        return table_to_arviz(posterior, self.data[names].to_numpy(), self.data.index, names, {})
 
     def to_frame(self, probability: float = 0.9) -> pd.DataFrame:
         """Return a row for each change and each sensor that shares it.
@@ -99,15 +177,11 @@ class Segmentation:
         return frame
 
     def fitted(self) -> pd.DataFrame:
-        """Return each sensor's own segments as lines, in the shape of `data`, with its gaps."""
+        """Return each sensor's own lines and cycle, in the shape of `data`, with its gaps."""
         lines = np.full(self.data.shape, np.nan)
-        for name, fit in self._fits.items():
-            column = lines[:, self.data.columns.get_loc(name)]
-            for start, stop in pairwise(fit.bounds.tolist()):
-                times = fit.times[start:stop]
-                level, slope, _ = regime(fit, start, stop, times[0])
-                column[times.astype(np.int64)] = level + slope * (times - times[0])
-        return pd.DataFrame(lines, self.data.index, self.data.columns)
+        for name, (series, fit) in self._fits.items():
+            lines[:, self.data.columns.get_loc(name)] = series.to_readings(_fitted(series, fit))
+        return pd.DataFrame(self._timeline.restore(lines), self.data.index, self.data.columns)
 
     def plot(self, sensors: Sequence[Hashable] | None = None, probability: float = 0.9) -> "Figure":
         """Draw sensors with their segments, above the onsets' posteriors.
@@ -117,10 +191,52 @@ class Segmentation:
         """
         from tefd_bayes.changepoint.segmentation.plot import plot_segmentation
 
-        return plot_segmentation(self, sensors, probability)
+        if sensors is None:
+            evidence = dict.fromkeys(self._fits, 0.0)
+            for shift in (shift for change in self.changes for shift in change.shifts):
+                evidence[shift.sensor] += 1 + shift.log_odds
+            sensors = sorted(evidence, key=lambda name: -evidence[name])[:_PLOTTED]
+        sensors = [sensors] if isinstance(sensors, str) else sensors
+        if unknown := [name for name in sensors if name not in self.data.columns]:
+            raise InputError(f"there is no sensor named {unknown[0]!r}")
+        return plot_segmentation(
+            self.data, self.fitted(), self.changes, sensors, self.wandering, probability
+        )
 
 
-def segment(y: Any, *, n_jobs: int = -1) -> Segmentation:
+def _fitted(series: Prepared, fit: Partition) -> np.ndarray:
+    """Return the mean of each row on the model's scale."""
+    means = np.full(series.readings.size, np.nan)
+    edges = np.append(fit.rows, means.size)
+    for start, stop in pairwise(fit.bounds.tolist()):
+        times = series.times[edges[start] : edges[stop]]
+        level, slope, _ = line(series, fit, start, stop, times[0])
+        means[edges[start] : edges[stop]] = level + slope * (times - times[0])
+    if series.family == "poisson":
+        means[series.rows] *= series.exposure
+    elif series.season is not None:
+        means += series.season
+    return np.where(np.isfinite(series.readings), means, np.nan)
+
+
+def _family(series: Prepared, fit: Partition) -> str:
+    if series.family != "normal" or not series.may_be_student:
+        return series.family
+    residuals = (series.readings - _fitted(series, fit))[fit.rows]
+    spreads = [line(series, fit, *side, 0.0).spread for side in pairwise(fit.bounds.tolist())]
+    is_noisy = min(spreads) > 0
+    heavy = is_noisy and fit_student(residuals / np.repeat(spreads, np.diff(fit.bounds)))[2]
+    return "student" if heavy else "normal"
+
+
+def segment(
+    y: Any,
+    *,
+    model: Literal["regression", "fuzzy"] | None = None,
+    family: str | None = None,
+    period: Any = None,
+    n_jobs: int = -1,
+) -> Segmentation:
     """Find any number of changes of level, slope or spread, in one sensor or many.
 
     There is no penalty to tune: the noise's size, autocorrelation and tails are measured from the
@@ -129,8 +245,10 @@ def segment(y: Any, *, n_jobs: int = -1) -> Segmentation:
     Parameters
     ----------
     y : list, array, Series, DataFrame or dict of columns
-        Rows in time order, and a column for each sensor. NaN and infinite values are gaps, which
-        keep their positions.
+        A column for each sensor, and rows in time order unless an index gives their times. NaN and
+        infinite values are gaps, which keep their positions.
+    model, family, period : optional
+        As for `fit_changepoint`. Each sensor's family and period are found unless given.
     n_jobs : int
         Sensors to work on at once; -1 for one on each core.
 
@@ -152,34 +270,16 @@ def segment(y: Any, *, n_jobs: int = -1) -> Segmentation:
     >>> [(change.onset, change.kind) for change in segment(y).changes]
     [(100, 'level'), (200, 'spread')]
     """
-    data = _as_table(y)
-    readings = data.to_numpy()
-    valid = np.isfinite(readings).sum(axis=0)
-    usable = np.flatnonzero(valid >= MIN_SAMPLES)
-    if not usable.size:
-        raise InputError(
-            f"the series is too short: it has {valid.max(initial=0)} valid samples, "
-            f"and at least {MIN_SAMPLES} are needed"
-        )
+    family, data = check_model(model, family), as_table(y)
+    usable, timeline = usable_sensors(data), read_timeline(data.index, len(data))
     # A constant sensor runs no risk of a false change, so it should cost the others nothing.
-    moving = (data.max() > data.min()).to_numpy()[usable].sum() if usable.size > 1 else 1
-    fits = Parallel(n_jobs if usable.size > 1 else 1, prefer="threads")(
-        delayed(fit_sensor)(readings[:, j].copy(), max(moving, 1)) for j in usable
+    moving = max((data.max() > data.min())[usable].sum(), 1) if len(usable) > 1 else 1
+
+    def fit(readings: np.ndarray) -> tuple[Prepared, Partition]:
+        series = prepare(readings.copy(), timeline, family, period)
+        return series, series.partition(moving)
+
+    fits = Parallel(n_jobs if len(usable) > 1 else 1, prefer="threads")(
+        delayed(fit)(data[name].to_numpy()) for name in usable
     )
-    return Segmentation(data, dict(zip(data.columns[usable].tolist(), fits, strict=True)))
-
-
-def _as_table(y: Any) -> pd.DataFrame:
-    if isinstance(y, dict | pd.Series):
-        try:
-            y = pd.DataFrame(y)
-        except ValueError as error:
-            raise InputError(f"the columns do not make a table: {error}") from error
-    readings = as_floats(y, "the data")
-    if readings.ndim not in (1, 2):
-        raise InputError(f"expected a series or a table, not an array of shape {readings.shape}")
-    if not isinstance(y, pd.DataFrame):
-        return pd.DataFrame(readings, copy=False)
-    if y.columns.has_duplicates:
-        raise InputError(f"two sensors are named {y.columns[y.columns.duplicated()][0]!r}")
-    return pd.DataFrame(readings, y.index, y.columns, copy=False)
+    return Segmentation(data, timeline, dict(zip(usable, fits, strict=True)))

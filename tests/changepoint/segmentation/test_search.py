@@ -6,9 +6,10 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from tefd_bayes.changepoint.segmentation import search
+from tefd_bayes.changepoint.models.regimes import Line
+from tefd_bayes.changepoint.partition import search
 
-MODELS = [search.Model(1.0, 0.0, 0.8, 0.0, 6.0, 4.0), search.Model(0.6, 0.3, 2.0, 1.5, 5.0, 3.0)]
+MODELS = [Line(1.0, 0.0, 0.8, 0.0, 6.0, 4.0), Line(0.6, 0.3, 2.0, 1.5, 5.0, 3.0)]
 
 
 def sample(seed, length=45):

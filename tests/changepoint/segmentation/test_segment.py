@@ -64,10 +64,12 @@ def test_gaps_keep_positions():
     y[:40], y[200] = np.nan, np.inf
     result = tb.segment(y)
     assert result.onsets.tolist() == [150]
-    assert np.isfinite(y[result.changes[0].positions]).all()
     assert np.array_equal(result.fitted()[0].notna(), np.isfinite(y))
     y[145:160] = np.nan
-    assert onsets(y) == [161]
+    result = tb.segment(y)
+    assert result.onsets.tolist() == [161]
+    assert result.changes[0].credible_set(0.99).tolist() == list(range(145, 162))
+    np.testing.assert_allclose(result.p_onset[0][145:162], 1 / 17, atol=0.002)
 
 
 @pytest.mark.parametrize(

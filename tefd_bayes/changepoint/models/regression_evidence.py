@@ -9,15 +9,13 @@ import math
 import numpy as np
 
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.changepoint.cleaning import Cleaned
-from tefd_bayes.changepoint.vector_math import exp_in_place, in_order, log_in_place, vectorised
+from tefd_bayes.changepoint.vector_math import in_order, log_in_place, vectorised
 
 STEP, STEP_ON_TREND, RAMP, RAMP_ON_TREND, QUICK_RISE, SLOW_RISE, SPREAD = range(7)
 FORM_PRIOR = np.array([0.64, 0.02, 0.16, 0.05, 0.03, 0.05, 0.05])
 DURATIONS = np.array([1, 1, 1, 1, 4, 10, 1])  # a rise is a ramp that stops after this many samples
 CORRELATIONS = np.array([-0.4, 0.0, 0.3, 0.55, 0.75, 0.88, 0.96, 0.998])
 CORRELATION_PRIOR = np.array([0.03, 0.22, 0.05, 0.08, 0.14, 0.2, 0.18, 0.1])
-CHANGE_PRIOR = 0.15
 TREND_PRIOR = 0.03  # of a steady drift, given no change
 NOISE_DOF = 2.0  # the prior on a regime's variance is worth this many samples
 COLLINEAR = 1e-11
@@ -32,15 +30,21 @@ _GAIN, _LAG, _LEVEL, _TREND, _STEP_OVERLAP, _RAMP_OVERLAP, _BEFORE, _AFTER, _INV
 _FIELDS = _INVERSE + SPREAD
 
 
-def hypothesis_weights(cleaned: Cleaned) -> np.ndarray:
-    """Return unnormalised posterior weights by form, correlation and onset.
+def log_weights(values: np.ndarray, ticks: np.ndarray, rounding: float, width: float) -> np.ndarray:
+    """Return the log evidence by form, correlation and onset, with the priors of the first two.
 
     Onset 0 stands for no change: on a level under ``STEP``, on a trend under ``STEP_ON_TREND``.
+    `width` is Zellner's g.
     """
-    design, offsets = lay_out(cleaned.ticks)
-    weights = np.empty((_FORMS + 1, _PHIS, cleaned.values.size))
-    weigh(cleaned.values, cleaned.ticks, cleaned.rounding, design, offsets, weights)
+    design, offsets = lay_out(ticks)
+    weights = np.empty((_FORMS + 1, _PHIS, values.size))
+    weigh(values, ticks, rounding, width, design, offsets, weights)
     return weights[:_FORMS]
+
+
+def lags(ticks: np.ndarray) -> np.ndarray:
+    """Return the whole number of intervals over which the noise's correlation decays."""
+    return np.maximum(np.floor(ticks + 0.5), 1)
 
 
 @vectorised
@@ -65,7 +69,7 @@ def lay_out(ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         base = math.log(CORRELATION_PRIOR[j]) + _whiten(ticks, CORRELATIONS[j], design[j])
         _measure_changes(ticks, design[j], ramps)
         for form in range(_FORMS):
-            prior = base + math.log(CHANGE_PRIOR * FORM_PRIOR[form] / (n - 1))
+            prior = base + math.log(FORM_PRIOR[form])
             offsets[form, j, 0] = _IMPOSSIBLE
             for m in range(1, n):
                 possible = form == SPREAD or design[j, m, _INVERSE + form] > 0
@@ -73,10 +77,10 @@ def lay_out(ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         restart = math.log(design[j, 0, _GAIN]) + second_variance
         for m in range(1, n):
             offsets[SPREAD, j, m] += restart + gammas[m] + gammas[n - m]
-            if ticks[m] > 1:
+            if ticks[m] >= 1.5:
                 offsets[SPREAD, j, m] -= math.log(design[j, m, _GAIN])
-        offsets[STEP, j, 0] = base + math.log((1 - CHANGE_PRIOR) * (1 - TREND_PRIOR))
-        offsets[STEP_ON_TREND, j, 0] = base + math.log((1 - CHANGE_PRIOR) * TREND_PRIOR)
+        offsets[STEP, j, 0] = base + math.log(1 - TREND_PRIOR)
+        offsets[STEP_ON_TREND, j, 0] = base + math.log(TREND_PRIOR)
     return design, offsets
 
 
@@ -86,8 +90,8 @@ def _whiten(ticks: np.ndarray, phi: float, design: np.ndarray) -> float:
     log_determinant, time, level_energy, overlap = 0.0, 0.0, 0.0, 0.0
     for i in range(ticks.size):
         gain, rho = 1.0, phi
-        if i == 0 or ticks[i] > 1:
-            rho = math.pow(phi, float(ticks[i])) if i else 0.0
+        if i == 0 or ticks[i] >= 1.5:
+            rho = math.pow(phi, np.floor(ticks[i] + 0.5)) if i else 0.0
             gain = math.sqrt((1 - phi * phi) / (1 - rho * rho))
             log_determinant += math.log(gain)
         level, trend = gain * (1 - rho), gain * (time + ticks[i] - rho * time)
@@ -211,12 +215,13 @@ def weigh(
     values: np.ndarray,
     ticks: np.ndarray,
     rounding: float,
+    width: float,
     design: np.ndarray,
     offsets: np.ndarray,
     weights: np.ndarray,
 ) -> None:
-    """Fill `weights` as `hypothesis_weights` describes; its last table is working space."""
-    n, width = values.size, prior_width(values)
+    """Fill `weights` as `log_weights` describes; its last table is working space."""
+    n = values.size
     _residual_energies(values, ticks, rounding, width / (1 + width), design, weights)
     cells, bases, table = weights.reshape(-1), offsets.reshape(-1), _PHIS * n
     log_in_place(cells)
@@ -233,15 +238,3 @@ def weigh(
             before = (NOISE_DOF + m) * weights[SPREAD, j, m]
             after = (NOISE_DOF + n - m) * weights[SPREAD + 1, j, m]
             weights[SPREAD, j, m] = offsets[SPREAD, j, m] - occam - (before + after) / 2
-    cells = cells[: _FORMS * table]
-    exp_in_place(cells, _largest(cells))
-
-
-@kernel
-def _largest(cells: np.ndarray) -> float:
-    """Return the maximum of a multiple of four values, in four independent runs for speed."""
-    a = b = c = d = -np.inf
-    for i in range(0, cells.size, 4):
-        a, b = max(a, cells[i]), max(b, cells[i + 1])
-        c, d = max(c, cells[i + 2]), max(d, cells[i + 3])
-    return max(max(a, b), max(c, d))

@@ -10,8 +10,8 @@ from functools import lru_cache
 import numpy as np
 
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.changepoint.beta_evidence import RATE, log_evidences
 from tefd_bayes.changepoint.memberships import EDGE
+from tefd_bayes.changepoint.models.beta_evidence import RATE, SHAPE, beta_log_evidence
 from tefd_bayes.changepoint.vector_math import exp_in_place, in_order, log_in_place
 
 LONGEST_WINDOW = 200  # past it, the interpolation's error, which grows with the size, would show
@@ -32,8 +32,16 @@ def evidence_table(window: int) -> np.ndarray:
     # Most nodes lie too far from any possible segment for interpolation to read them.
     read = (p + q < _MOST_RATE + 7 * _SPACING) & (size * np.exp(scatter + 3 * _SPACING) > RATE)
     table = np.zeros(size.shape)
-    table[read] = log_evidences(np.stack([size, size * p, size * q], axis=-1)[read])
+    table[read] = _log_evidences(size[read], p[read], q[read])
     return table
+
+
+@kernel
+def _log_evidences(size: np.ndarray, p: np.ndarray, q: np.ndarray) -> np.ndarray:
+    out = np.empty(size.size)
+    for i in range(out.size):
+        out[i] = beta_log_evidence(size[i], size[i] * p[i], size[i] * q[i], SHAPE, RATE)
+    return out
 
 
 @in_order

@@ -4,8 +4,9 @@ import random
 
 _state = random.getstate()
 import pymc as pm  # noqa: E402
+import pytensor.tensor as pt  # noqa: E402
 from pymc.step_methods.compound import BlockedStep  # noqa: E402
 
 random.setstate(_state)
 
-__all__ = ["BlockedStep", "pm"]
+__all__ = ["BlockedStep", "pm", "pt"]

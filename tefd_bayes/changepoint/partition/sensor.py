@@ -8,9 +8,10 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from tefd_bayes.changepoint.cleaning import gather, pull_in_spikes
-from tefd_bayes.changepoint.segmentation import noise
-from tefd_bayes.changepoint.segmentation.search import (
-    Model,
+from tefd_bayes.changepoint.models.conjugate import calibrate
+from tefd_bayes.changepoint.models.regimes import Line, Model
+from tefd_bayes.changepoint.partition import noise
+from tefd_bayes.changepoint.partition.search import (
     best_partition,
     centre_onsets,
     standard_residuals,
@@ -22,40 +23,79 @@ _STRIDE = 16
 
 
 @dataclass(frozen=True, eq=False)
-class SensorFit:
-    """The segments of one sensor, over its valid samples.
+class Partition:
+    """The regimes of one series, over the samples that its model sees.
 
-    ``centre + scale * values`` is in the sensor's units, `times` are the original positions, and
-    `bounds` index both, from 0 to their length.
+    `rows` are their positions, `x` and `y` their statistics, and `bounds` index all three, from 0
+    to their length. Under a `Line`, x is the time and ``centre + scale * y`` the value.
     """
 
-    times: np.ndarray
-    values: np.ndarray
-    centre: float
-    scale: float
+    rows: np.ndarray
+    x: np.ndarray
+    y: np.ndarray
     bounds: np.ndarray
     model: Model
-    wanders: bool
+    centre: float = 0.0
+    scale: float = 1.0
+    wanders: bool = False
 
     @property
     def onsets(self) -> np.ndarray:
-        """The original positions of the changes."""
-        return self.times[self.bounds[1:-1]].astype(np.int64)
+        """The positions of the changes."""
+        return self.rows[self.bounds[1:-1]]
 
 
-def fit_sensor(series: np.ndarray, sensor_count: int) -> SensorFit:
-    """Segment one of `sensor_count` sensors, which share the risk of a false change."""
-    times, values, centre, scale, resolution = _prepare(series)
+def fit_lines(series: np.ndarray, times: np.ndarray, sensor_count: int = 1) -> Partition:
+    """Segment one of `sensor_count` continuous sensors, which share the risk of a false change."""
+    rows, times, values, centre, scale, resolution = _prepare(series, times)
     bounds, model, wanders = _settle(times, values, resolution, 8 + 2 * math.log(sensor_count))
     if wanders and _is_one_curve(times, values, bounds):
-        bounds = np.array([0, len(values)])
+        bounds, model = np.array([0, len(values)]), model._replace(change_penalty=np.inf)
     centre_onsets(times, values, bounds, model)
-    return SensorFit(times, values, centre, scale, bounds, model, wanders)
+    return Partition(rows, times, values, bounds, model, centre, scale, wanders)
+
+
+def fit_conjugate(
+    family: int, rows: np.ndarray, x: np.ndarray, y: np.ndarray, sensor_count: int = 1
+) -> Partition:
+    """Segment counts, events or memberships, in turn with measuring the noise that is left."""
+    penalty = 2 + 2 * math.log(len(y) * sensor_count)
+    bounds = np.append(np.arange(0, len(y) - 5, 10), len(y))  # too short for a change to matter
+    model = calibrate(family, x, y, bounds, 0.0, penalty)
+    model = model._replace(weight=1 / model.dispersion)
+    for _ in range(_MAX_SEARCHES):
+        bounds = _search(x, y, model)
+        measured = calibrate(family, x, y, bounds, 0.0, penalty)
+        if measured.weight > 0.9 * model.weight:
+            break
+        model = measured
+    centre_onsets(x, y, bounds, model)
+    return Partition(rows, x, y, bounds, model)
+
+
+def detrended(columns: np.ndarray, times: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Return each column less its own straight line in each regime."""
+    starts, sizes = bounds[:-1], np.diff(bounds)
+
+    def means(values: np.ndarray) -> np.ndarray:
+        return (np.add.reduceat(values, starts, axis=-1) / sizes).repeat(sizes, axis=-1)
+
+    times, columns = times - means(times), columns - means(columns)
+    return columns - times * means(columns * times) / means(times * times)
+
+
+def description_length(
+    values: np.ndarray, times: np.ndarray, bounds: np.ndarray, penalty: float
+) -> float:
+    """Return the cost of lines in AR(1) noise, on a scale that any two partitions share."""
+    residuals = detrended(values, times, bounds)
+    innovations = residuals[1:] - noise.correlation(residuals) * residuals[:-1]
+    return len(values) * math.log(np.mean(innovations**2) + 1e-20) + penalty * (len(bounds) - 2)
 
 
 def _settle(
     times: np.ndarray, values: np.ndarray, resolution: float, base_penalty: float
-) -> tuple[np.ndarray, Model, bool]:
+) -> tuple[np.ndarray, Line, bool]:
     """Return bounds and a model that agree with each other, and whether the series wanders.
 
     The noise starts white and only grows: from the other end, steps would pass for noise.
@@ -118,27 +158,30 @@ def _settle(
     return bounds, model, slow == most_slow and found.inflation > most_inflation
 
 
-def _prepare(series: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float, float]:
-    """Return positions and values without gaps or spikes, and their centre, scale and step."""
+def _prepare(
+    series: np.ndarray, times: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, float, float]:
+    """Return rows, times and values without gaps or spikes, and their centre, scale and step."""
     values, rows = np.empty(len(series)), np.empty(len(series), np.int64)
     count, centre, extent = gather(series, values, rows)
-    times, values = rows[:count].astype(float), values[:count]
+    rows, values = rows[:count], values[:count]
+    times = times if count == len(series) else times[rows]
     span = resolution = 0.0
     if extent > 0:
         # Well above the standard deviation of white noise, to leave ordinary samples alone.
         generous_noise = 1.7 * np.median(np.abs(noise.differences(values)))
         resolution = noise.resolution(values)
-        pull_in_spikes(values, count, max(generous_noise, resolution / 2), np.empty(count))
+        pull_in_spikes(values, times, count, max(generous_noise, resolution / 2), np.empty(count))
         span = float(np.ptp(values))
     if span == 0:
-        return times, np.zeros(count), centre + extent * values[0], 0.0, 0.0
+        return rows, times, np.zeros(count), centre + extent * values[0], 0.0, 0.0
     values /= span
-    return times, values, centre, extent * span, resolution / span
+    return rows, times, values, centre, extent * span, resolution / span
 
 
 def _model(
     assumed: noise.Dependence, quiet: float, rounding: float, slow: float, penalty: float
-) -> Model:
+) -> Line:
     """Share the inflation between the weight and the roughness.
 
     Roughness alone is the AR(1) likelihood, which takes any odd jump for a change. Weight alone is
@@ -146,7 +189,7 @@ def _model(
     """
     weight = 1 / max(assumed.inflation ** (1 / 3), assumed.tails)
     roughness = max(assumed.inflation * weight - 1, 0.0) / (2 * (1 - assumed.correlation))
-    return Model(
+    return Line(
         weight=weight,
         floor=rounding + slow * weight,
         quiet=quiet * (1 + 2 * roughness),
@@ -165,15 +208,14 @@ def _search(times: np.ndarray, values: np.ndarray, model: Model) -> np.ndarray:
     eager = model._replace(change_penalty=0.7 * model.change_penalty)
     coarse = best_partition(times, values, grid, eager, 8)
 
-    # Steps that follow each other closely would pass for spread on that grid.
-    half = _STRIDE // 2
-    sums = values[: length // half * half].reshape(-1, half) @ np.ones(half)
-    spread = math.sqrt(_STRIDE * (model.quiet + model.floor) / model.weight)
-    sharp = half * (1 + np.flatnonzero(np.abs(sums[2:] - sums[:-2]) > 4 * spread))
-
     suggested = np.zeros(length + 1, dtype=bool)
     suggested[np.clip(coarse[:, None] + np.arange(-_STRIDE, _STRIDE + 1), 0, length)] = True
-    suggested[sharp[:, None] + np.arange(half + 1)] = True
+    if isinstance(model, Line):  # steps that follow each other closely pass for spread on that grid
+        half = _STRIDE // 2
+        sums = values[: length // half * half].reshape(-1, half) @ np.ones(half)
+        spread = math.sqrt(_STRIDE * (model.quiet + model.floor) / model.weight)
+        sharp = half * (1 + np.flatnonzero(np.abs(sums[2:] - sums[:-2]) > 4 * spread))
+        suggested[sharp[:, None] + np.arange(half + 1)] = True
     return best_partition(times, values, np.flatnonzero(suggested), model, 12)
 
 

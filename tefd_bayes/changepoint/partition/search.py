@@ -1,95 +1,22 @@
-"""The cost of a segment, the cheapest partition, and the evidence for each onset.
-
-Costs are minus twice a log likelihood. The kernels share one file because they inline each other.
-"""
+"""The cheapest partition of a series, and the evidence for each onset."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from tefd_bayes._shared.jit import kernel, kernel_with
+from tefd_bayes._shared.jit import kernel
+from tefd_bayes.changepoint.models.regimes import (
+    MIN_LENGTH,
+    Line,
+    Model,
+    cost,
+    fit_line,
+    join,
+    moments,
+    seam,
+)
 
-MIN_LENGTH = 3
-_PRIOR_SAMPLES = 2.0  # the weight of `Model.quiet` in a segment's variance
-_NEGLIGIBLE = 24.0  # an onset that costs this much more than the best is 160,000 times less likely
-
-# Count, mean time, mean value, and the centred sums tt, ty and yy. Unlike running totals, these
-# keep their precision beside a step a billion times the noise.
-Moments = tuple[float, float, float, float, float, float]
-Seam = tuple[float, float, float]
-
-
-class Model(NamedTuple):
-    """What a segment is charged. Variances are in the squared units of the series."""
-
-    weight: float  # independent samples per sample
-    floor: float  # variance added to that of every segment
-    quiet: float  # prior guess at a segment's variance
-    roughness: float  # what a squared step between residuals adds to their sum of squares
-    change_penalty: float
-    slope_penalty: float
-
-
-@kernel_with(fastmath={"reassoc", "contract"})
-def moments(
-    times: np.ndarray, values: np.ndarray, start: int, stop: int, roughness: float
-) -> Moments:
-    """Summarise samples start..stop-1, of which there is at least one."""
-    t0, y0 = times[start], values[start]
-    st = sy = stt = sty = syy = 0.0
-    for i in range(np.uint64(start + 1), np.uint64(stop)):  # unsigned, so that the loop vectorises
-        before = i - np.uint64(1)
-        t, y = times[i] - t0, values[i] - y0
-        dt, dy = times[i] - times[before], values[i] - values[before]
-        st += t
-        sy += y
-        stt += t * t + roughness * dt * dt
-        sty += t * y + roughness * dt * dy
-        syy += y * y + roughness * dy * dy
-    n = float(stop - start)
-    mean_t, mean_y = st / n, sy / n
-    return n, t0 + mean_t, y0 + mean_y, stt - st * mean_t, sty - st * mean_y, syy - sy * mean_y
-
-
-@kernel
-def seam(times: np.ndarray, values: np.ndarray, i: int, roughness: float) -> Seam:
-    """Return what the step into sample `i` adds to the sums, unless a segment starts there."""
-    dt, dy = times[i] - times[i - 1], values[i] - values[i - 1]
-    return roughness * dt * dt, roughness * dt * dy, roughness * dy * dy
-
-
-@kernel
-def join(a: Moments, b: Moments, step: Seam) -> Moments:
-    """Summarise two adjacent stretches, and the step between them, together."""
-    n = a[0] + b[0]
-    share = b[0] / n
-    dt, dy, w = b[1] - a[1], b[2] - a[2], a[0] * share
-    return (
-        n,
-        a[1] + share * dt,
-        a[2] + share * dy,
-        a[3] + b[3] + w * dt * dt + step[0],
-        a[4] + b[4] + w * dt * dy + step[1],
-        a[5] + b[5] + w * dy * dy + step[2],
-    )
-
-
-@kernel
-def fit_line(m: Moments, model: Model) -> tuple[float, float, float]:
-    """Return a segment's cost, its slope (zero unless that pays for itself) and its variance."""
-    n, prior = m[0], _PRIOR_SAMPLES * model.quiet
-    flat = (m[5] + prior) / (n - 1 + _PRIOR_SAMPLES)
-    explained = m[4] * m[4]  # times m[3]
-    # As log x <= x - 1, most segments need no second logarithm to rule a slope out.
-    if model.weight * n * explained > model.slope_penalty * (
-        (m[5] + prior + (n - 2 + _PRIOR_SAMPLES) * model.floor) * m[3] - explained
-    ):
-        sloped = (max(m[5] - explained / m[3], 0.0) + prior) / (n - 2 + _PRIOR_SAMPLES)
-        cost = model.weight * n * math.log(sloped + model.floor) + model.slope_penalty
-        if cost < model.weight * n * math.log(flat + model.floor):
-            return cost, m[4] / m[3], sloped
-    return model.weight * n * math.log(flat + model.floor), 0.0, flat
+NEGLIGIBLE = 24.0  # an onset that costs this much more than the best is 160,000 times less likely
 
 
 @kernel
@@ -98,7 +25,8 @@ def best_partition(
 ) -> np.ndarray:
     """Return the cheapest subset of `cuts`, which run from 0 to the length, as do those returned.
 
-    This is optimal partitioning with PELT's pruning. At most `beam` starts of the last segment
+    This is optimal partitioning with PELT's pruning (Killick et al., 2012).
+    At most `beam` starts of the last segment
     stay alive, spaced ever wider with age, so time is linear even where nothing changes.
     """
     previous = np.zeros(len(cuts), np.int64)
@@ -116,7 +44,7 @@ def best_partition(
             summary[j] = m
             total[j] = -np.inf  # too short to judge
             if m[0] >= MIN_LENGTH:
-                total[j] = paid[j] + fit_line(m, model)[0]
+                total[j] = paid[j] + cost(m, model)
                 if total[j] < best:
                     best, previous[k] = total[j], start[j]
         if alive == beam:
@@ -168,15 +96,24 @@ def onset_costs(
         costs = np.empty(last - first + 1)
         best = np.inf
         for i in range(first, last + 1):
-            costs[i - first] = fit_line(left, model)[0] + fit_line(after[last - i], model)[0]
+            costs[i - first] = cost(left, model) + cost(after[last - i], model)
             best = min(best, costs[i - first])
             step = seam(times, values, i, model.roughness)
             left = join(left, (1.0, times[i], values[i], 0.0, 0.0, 0.0), step)
-        if (first == earliest or costs[0] > best + _NEGLIGIBLE) and (
-            last == latest or costs[-1] > best + _NEGLIGIBLE
+        if (first == earliest or costs[0] > best + NEGLIGIBLE) and (
+            last == latest or costs[-1] > best + NEGLIGIBLE
         ):
             return first, costs
         reach *= 3
+
+
+def log_odds(
+    times: np.ndarray, values: np.ndarray, start: int, onset: int, stop: int, model: Model
+) -> float:
+    """Return the log odds of a change near `onset` against none over start..stop-1."""
+    costs = onset_costs(times, values, start, onset, stop, model)[1]
+    unbroken = cost(moments(times, values, start, stop, model.roughness), model)
+    return float(np.logaddexp.reduce((unbroken - model.change_penalty - costs) / 2))
 
 
 @kernel
@@ -185,8 +122,8 @@ def centre_onsets(times: np.ndarray, values: np.ndarray, bounds: np.ndarray, mod
     for j in range(1, len(bounds) - 1):
         first, costs = onset_costs(times, values, bounds[j - 1], bounds[j], bounds[j + 1], model)
         best = np.inf
-        for cost in costs:
-            best = min(best, cost)
+        for each in costs:
+            best = min(best, each)
         mass = 0.0
         for i in range(len(costs)):
             mass += math.exp((best - costs[i]) / 2)
@@ -199,7 +136,7 @@ def centre_onsets(times: np.ndarray, values: np.ndarray, bounds: np.ndarray, mod
 
 @kernel
 def standard_residuals(
-    times: np.ndarray, values: np.ndarray, bounds: np.ndarray, model: Model
+    times: np.ndarray, values: np.ndarray, bounds: np.ndarray, model: Line
 ) -> tuple[np.ndarray, float]:
     """Return the residuals in units of their segment's spread, and their variance before that."""
     residuals = np.empty(len(values))

@@ -98,7 +98,7 @@ def dependence(residuals: np.ndarray, bounds: np.ndarray) -> Dependence:
     variance = residuals @ residuals / len(residuals)
     if variance < 1e-6:
         return Dependence()
-    rho = min(max(_correlation(residuals), 0.0), 0.99)
+    rho = min(max(correlation(residuals), 0.0), 0.99)
     drift = _drift_variance(residuals, len(bounds) - 1)
     inflation = max((1 + rho) / (1 - rho), drift / variance)
 
@@ -118,14 +118,15 @@ def _drift_variance(residuals: np.ndarray, segments: int) -> float:
         means, block = means[:whole].reshape(-1, 4) @ np.full(4, 0.25), 4 * block
         # Fitting a segment takes this much from the correlation, and choosing it twice as much.
         bias = segments / len(means)
-        rho = min(_correlation(means) + 3 * bias, 0.95)
+        rho = min(correlation(means) + 3 * bias, 0.95)
         # Where many steps are found, some are missed, and those leave a little correlation too.
         if rho > max(2 / np.sqrt(len(means)), bias + 0.07 * np.log(segments)):
             largest = max(largest, block * (means @ means / len(means)) * (1 + rho) / (1 - rho))
     return largest
 
 
-def _correlation(centred: np.ndarray) -> float:
+def correlation(centred: np.ndarray) -> float:
+    """Return the correlation at lag one."""
     return float(centred[1:] @ centred[:-1] / (centred @ centred + _ROUND_OFF))
 
 

@@ -1,0 +1,1 @@
+"""The models: each one's evidence in closed form, its draws, and its PyMC form."""

@@ -1,0 +1,121 @@
+"""Counts or events whose rate changes: Poisson with a Gamma prior, or Bernoulli with a Beta."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tefd_bayes.changepoint.models.conjugate import calibrate, split_log_factors
+from tefd_bayes.changepoint.models.switchpoint import Draws, Switchpoint, defensive, side_by_side
+from tefd_bayes.changepoint.prepared import Prepared, Regime
+from tefd_bayes.changepoint.priors import Priors
+
+
+class ConjugateSwitchpoint(Switchpoint):
+    """Two regimes of a conjugate model."""
+
+    def __init__(self, series: Prepared, priors: Priors) -> None:
+        family, rows, self.x, self.y = series.statistics()
+        super().__init__(series, rows, priors)
+        effect = (priors.effect or 0.0) / series.unit
+        self.model = calibrate(family, self.x, self.y, np.zeros(0, np.int64), effect, 0.0)
+        self.log_factors = split_log_factors(self.x, self.y, self.model)
+
+    @property
+    def correlation(self) -> float:
+        """The autocorrelation that the likelihood's power allows for."""
+        return (1 - self.model.weight) / (1 + self.model.weight)
+
+    @cached_property
+    def sums(self) -> np.ndarray:
+        """The tempered count, sum of x and sum of y, by side, for m = 0..n."""
+        terms = [np.ones(self.y.size), self.x + self.model.blur, self.y + self.model.blur]
+        before = np.pad(np.cumsum(terms, axis=1), ((0, 0), (1, 0)))
+        return self.model.weight * np.stack([before, before[:, -1:] - before], axis=1)
+
+    def each_sample(self, states: Draws, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Return, for each state and sample, the value on that sample's side of m."""
+        is_before = np.arange(self.rows.size) < states["m"][:, None]
+        return np.where(is_before, before[:, None], after[:, None])
+
+
+class RateSwitchpoint(ConjugateSwitchpoint):
+    """A rate for each side of m."""
+
+    kind = "level"
+
+    @property
+    def _counts(self) -> bool:
+        return self.series.family == "poisson"
+
+    def _rates(self, m: np.ndarray, prior: bool = False) -> Any:
+        """Return the distribution of the two rates, by side and draw."""
+        from scipy import stats
+
+        count, exposure, total = self.sums[:, :, m] * (not prior)
+        if self._counts:
+            return stats.gamma(self.model.a + total, scale=1 / (self.model.b + exposure))
+        return stats.beta(self.model.a + total, self.model.b + np.maximum(count - total, 0))
+
+    def _regime(self, rate: Any) -> Regime:
+        variance = self.model.dispersion * rate if self._counts else rate * (1 - rate)
+        return self.series.regime(rate, 0 * rate, np.sqrt(variance))
+
+    @cached_property
+    def regimes(self) -> tuple[Regime, Regime]:
+        """The two sides of the likeliest change."""
+        _, exposure, total = self.sums[:, :, self.likeliest]
+        prior_size = self.model.b if self._counts else self.model.a + self.model.b
+        before, after = (self.model.a + total) / (prior_size + exposure)
+        return self._regime(before), self._regime(after)
+
+    def _states(self, m: np.ndarray, rng: np.random.Generator, prior: bool = False) -> Draws:
+        rates = self._rates(m, prior).rvs(random_state=rng).T
+        return {"m": m, "rates": rates.clip(1e-300, np.inf if self._counts else 1 - 1e-16)}
+
+    def draw(self, count: int, rng: np.random.Generator, prior: bool = False) -> Draws:
+        """Return independent states from the exact posterior, or from the prior."""
+        m = self.draw_m(self.m_prior if prior else self.m_posterior, count, rng)
+        return self._states(m, rng, prior)
+
+    def propose(self, count: int, rng: np.random.Generator) -> tuple[Draws, np.ndarray]:
+        """Propose m, then the rates from their conjugate posterior."""
+        chances = defensive(self.m_posterior, self.m_prior)
+        states = self._states(m := self.draw_m(chances, count, rng), rng)
+        density = self._rates(m).logpdf(states["rates"].T).sum(axis=0)
+        return states, density + np.log(chances[m % chances.size])
+
+    def complete(self, states: Draws) -> Draws:
+        """Return the variables that users see."""
+        first, second = states["rates"].T
+        before = self._regime(first)
+        after = self._regime(np.where(states["m"] < self.rows.size, second, first))
+        sides = {k: v for k, v in side_by_side(before, after).items() if "slope" not in k}
+        return {"m": states["m"], "effect": after.level - before.level} | sides
+
+    def _predictive(self, states: Draws) -> Any:
+        from scipy import stats
+
+        mean, dispersion = (
+            self.each_sample(states, *states["rates"].T) * self.x,
+            self.model.dispersion,
+        )
+        if not self._counts:
+            return stats.bernoulli(mean)
+        if dispersion < 1.001:
+            return stats.poisson(mean)
+        return stats.nbinom(mean / (dispersion - 1), 1 / dispersion)
+
+    def replicate(self, states: Draws, rng: np.random.Generator) -> np.ndarray:
+        """Simulate the observations; overdispersed counts are negative binomial."""
+        return self.series.to_readings(self._predictive(states).rvs(random_state=rng))
+
+    def log_likelihood(self, states: Draws) -> np.ndarray:
+        """Return each observation's log probability, for each state."""
+        return self._predictive(states).logpmf(np.rint(self.series.values[self.rows]))
+
+    def pymc_model(self) -> Any:
+        """Return the model in PyMC, with nothing integrated out."""
+        from tefd_bayes.changepoint.models.pymc_models import rate_model
+
+        return rate_model(self.model, self.x, self.y, self.m_prior)

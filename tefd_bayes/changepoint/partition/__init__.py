@@ -1,0 +1,1 @@
+"""Partitions of one series into regimes: the best one, and the posterior over all."""

@@ -1,0 +1,237 @@
+"""A series as the models see it: its family chosen, and its cycle taken out."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from tefd_bayes._shared.checks import check_choice, check_number
+from tefd_bayes._shared.errors import InputError
+from tefd_bayes.changepoint.cleaning import MIN_SAMPLES, clean
+from tefd_bayes.changepoint.families import (
+    FAMILIES,
+    discrete_family,
+    lognormal_origin,
+    skew_direction,
+)
+from tefd_bayes.changepoint.inputs import Timeline
+from tefd_bayes.changepoint.memberships import cluster_in_place
+from tefd_bayes.changepoint.models.conjugate import BETA, pull_in_counts, statistics
+from tefd_bayes.changepoint.partition.sensor import Partition, fit_conjugate, fit_lines
+from tefd_bayes.changepoint.seasons import find_season
+
+LONG_ENOUGH = 48  # samples; fewer cannot show skew, a cycle or several changes
+
+
+class Regime(NamedTuple):
+    """A sensor on one side of a change, in its own units and without its cycle.
+
+    Attributes
+    ----------
+    level : float
+        The value of the regime's line at the onset. For skewed noise it is the median.
+    slope : float
+        Per row, or per usual interval of a time index; zero where the regime is best taken as flat.
+    spread : float
+        The standard deviation about the line.
+    """
+
+    level: Any
+    slope: Any
+    spread: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """One series in time order.
+
+    Attributes
+    ----------
+    readings, times : ndarray
+        The samples as given, with their gaps, and their times in usual intervals.
+    family : str
+        One of `FAMILIES`, or "beta" for the fuzzy model.
+    origin, unit : float
+        A reading is ``origin + unit * value``, or ``origin + unit * exp(value)`` if lognormal.
+    period : float or None
+    season : ndarray or None
+        The cycle's part of each value.
+    may_be_student : bool
+        Whether a fit is to look for heavy tails, which only its residuals can show.
+    """
+
+    readings: np.ndarray
+    times: np.ndarray
+    family: str
+    origin: float = 0.0
+    unit: float = 1.0
+    period: float | None = None
+    season: np.ndarray | None = None
+    may_be_student: bool = False
+
+    @property
+    def is_conjugate(self) -> bool:
+        """Whether the regimes are counts, events or memberships, and so have no slope."""
+        return self.family in ("poisson", "bernoulli", "beta")
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """The positions of the valid samples."""
+        return np.flatnonzero(np.isfinite(self.readings))
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """The readings on the model's scale. Counts keep their cycle, which is their exposure."""
+        values = self.readings
+        if self.family in ("lognormal", "bernoulli"):
+            values = np.where(np.isfinite(values), values, np.nan)
+            with np.errstate(over="ignore"):
+                values = (values - self.origin) * np.sign(self.unit)
+            values = np.log(values) if self.family == "lognormal" else np.sign(values)
+        return values if self.season is None or self.family == "poisson" else values - self.season
+
+    @cached_property
+    def exposure(self) -> np.ndarray:
+        """What the cycle multiplies the rate of each valid count by."""
+        if self.season is None or self.family != "poisson":
+            return np.ones(self.rows.size)
+        return np.maximum(1 + self.season[self.rows] / self.values[self.rows].mean(), 0.05)
+
+    def to_readings(self, values: Any) -> Any:
+        """Return values in the sensor's units."""
+        with np.errstate(over="ignore"):
+            return self.origin + self.unit * (
+                np.exp(values) if self.family == "lognormal" else values
+            )
+
+    def regime(self, level: Any, slope: Any, spread: Any) -> Regime:
+        """Return a regime in the sensor's units."""
+        reading = self.to_readings(level)
+        gain = reading - self.origin if self.family == "lognormal" else self.unit
+        return Regime(reading, gain * slope, abs(gain) * spread)
+
+    def statistics(self) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
+        """Return a conjugate model's family, the rows that it sees, and their x and y."""
+        if self.family == "beta":
+            values, rows, *_ = clean(self.values, self.times)
+            if not values.size:  # a constant belongs to both centres equally
+                values, rows = np.full(self.rows.size, 0.5), self.rows
+            else:
+                cluster_in_place(values)
+            return BETA, rows, *statistics(BETA, values, values)
+        family, values = FAMILIES.index(self.family), self.values[self.rows]
+        if self.family == "poisson" and self.season is None:
+            pull_in_counts(values, self.times[self.rows])
+        return family, self.rows, *statistics(family, values, self.exposure)
+
+    def partition(self, sensor_count: int = 1) -> Partition:
+        """Return the best partition into regimes."""
+        if self.is_conjugate:
+            return fit_conjugate(*self.statistics(), sensor_count)
+        return fit_lines(self.values, self.times, sensor_count)
+
+    def only(self, start: int, stop: int) -> Self:
+        """Return the series with every row outside start..stop-1 left out."""
+        readings = np.full(self.readings.size, np.nan)
+        readings[start:stop] = self.readings[start:stop]
+        return replace(self, readings=readings)
+
+
+def check_model(model: str | None, family: str | None) -> str | None:
+    """Refuse a model or family that there is not; return the family that the two name."""
+    check_choice("model", model, "regression", "fuzzy", None)
+    check_choice("family", family, *FAMILIES, None)
+    if model == "fuzzy" and family is not None:
+        raise InputError("model='fuzzy' takes no family: its memberships are Beta")
+    return "beta" if model == "fuzzy" else family
+
+
+def prepare(series: np.ndarray, timeline: Timeline, family: str | None, period: Any) -> Prepared:
+    """Put a series in time order, and find whichever of its family and period is None."""
+    readings, period = np.ascontiguousarray(series[timeline.order]), _in_intervals(period, timeline)
+    plain = _with_family(readings, timeline.times, family)
+    if plain.family == "bernoulli":
+        if period:
+            raise InputError("a series of two values takes no period; use family='normal'")
+        return plain
+    fresh = _fresh_rows(plain)
+    if family is None and plain.family == "normal" and (skewed := _skewed(plain, fresh)):
+        skewed = _with_season(skewed, fresh, period)
+        if not skewed.period:
+            return skewed
+        plain = _with_season(plain, fresh, skewed.period)  # the skew may be the cycle's own
+        return skewed if skew_direction(plain.values[fresh]) else plain
+    return _with_season(plain, fresh, period)
+
+
+def _with_family(readings: np.ndarray, times: np.ndarray, given: str | None) -> Prepared:
+    """Check a family against the readings, or choose between counts, events and the rest."""
+    family = given or FAMILIES[discrete_family(readings)]
+    if family in ("normal", "student", "beta"):
+        return Prepared(readings, times, family, may_be_student=given in (None, "student"))
+    valid = readings[np.isfinite(readings)]
+    if family == "lognormal":
+        origin = 0.0 if valid.min() > 0 else lognormal_origin(valid)[0]
+        return Prepared(readings, times, family, origin)
+    if family == "poisson":
+        if ((valid < 0) | (valid != np.floor(valid))).any():
+            raise InputError("family='poisson' needs counts: whole numbers that are not negative")
+        return Prepared(readings, times, family)
+    low, high = (0, 1) if np.isin(valid, (0, 1)).all() else (valid.min(), valid.max())
+    if not np.isin(valid, (low, high)).all():
+        raise InputError("family='bernoulli' needs a series of two values, such as 0 and 1")
+    return Prepared(readings, times, family, low, min(float(high) - float(low), 1e308) or 1.0)
+
+
+def _fresh_rows(series: Prepared) -> Any:
+    """Return the valid rows, with a held value counted once."""
+    readings = series.readings
+    repeats = np.count_nonzero(readings[1:] == readings[:-1])
+    if series.family != "poisson" and 3 * repeats > readings.size:
+        return clean(readings, series.times).rows
+    return slice(None) if (valid := np.isfinite(readings)).all() else np.flatnonzero(valid)
+
+
+def _skewed(series: Prepared, fresh: Any) -> Prepared | None:
+    """Return the series as lognormal, if its noise is skewed and logarithms mend that."""
+    values = series.readings[fresh]
+    with np.errstate(all="ignore"):  # readings near the largest float show no skew
+        if len(values) < LONG_ENOUGH or not (sign := skew_direction(values)):
+            return None
+        origin, gains = lognormal_origin(sign * values)
+    if not (gains and origin < (sign * values).min()):
+        return None
+    return Prepared(series.readings, series.times, "lognormal", sign * origin, sign)
+
+
+def _with_season(series: Prepared, fresh: Any, period: float | None) -> Prepared:
+    values, times = series.values[fresh], series.times[fresh]
+    if period == 0 or len(values) < (MIN_SAMPLES if period else LONG_ENOUGH):
+        return series
+    interval = 1.0 if isinstance(fresh, slice) else max(float(np.median(np.diff(fresh))), 1.0)
+    found = find_season(values, times / interval, period and period / interval)
+    if found is None:
+        return series
+    season = found.values
+    if not isinstance(fresh, slice):  # a held value keeps the season in which it was read
+        season = season[fresh.searchsorted(np.arange(series.times.size), "right") - 1]
+    return replace(series, period=period or float(found.period * interval), season=season)
+
+
+def _in_intervals(period: Any, timeline: Timeline) -> float | None:
+    """Return a period as a number of usual intervals; 0 is none, and None is unknown."""
+    if period is None or (isinstance(period, Real) and period == 0):
+        return None if period is None else 0
+    if not isinstance(period, Real) or isinstance(period, np.timedelta64):
+        import pandas as pd
+
+        if timeline.interval is None:
+            raise InputError(f"period={period!r} needs an index of times; or give a number of rows")
+        try:
+            period = pd.Timedelta(period).total_seconds() / timeline.interval
+        except (TypeError, ValueError) as error:
+            raise InputError(f"period must be rows or a duration such as '24h': {error}") from error
+    check_number("period, in rows,", period, 2, max((timeline.times[-1] + 1) / 2, 2), 0, None)
+    return float(period)
