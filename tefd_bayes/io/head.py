@@ -226,8 +226,8 @@ def _find_header(rows: list[Row]) -> tuple[int | None, int]:
 
     first = next((n for n in filled if is_data(rows[n])), filled[-1])
     for n in range(first + 1, min(first + 3, len(rows) - 1)):  # details of a site, above the names
-        words = {cell for cell in rows[n] if not (cells.is_value(cell) or cells.is_status(cell))}
-        if not timed and len(words - {""}) >= max(used, 3):
+        names = {cell for cell in rows[n] if not (cells.is_value(cell) or cells.is_status(cell))}
+        if not timed and len(names - {""}) >= max(used, 3):
             return n, n + 1
     if first == filled[0] and _counts_columns(rows[first]):
         return first, first + 1
