@@ -16,7 +16,7 @@ if len(sys.argv) == 3:
 else:
     table, target = load_wine(as_frame=True).frame, "target"
 table = table.dropna(subset=target)
-X, y = pd.get_dummies(table.drop(columns=target)), table[target]
+X, y = table.drop(columns=target), table[target]
 
 # If the rows are a time series, hold out whole runs instead: neighbours give each other away.
 X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)

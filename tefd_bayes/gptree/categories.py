@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tefd_bayes._shared.checks import plain_table
+from tefd_bayes._shared.checks import as_pandas, plain_table
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.gptree.tree import MAX_CATEGORIES
 from tefd_bayes.gptree.weighting import repeats_of
@@ -19,7 +19,7 @@ def find_categories(X: Any, sample_weight: Any = None) -> Categories:
 
     A category that occurs once tells of its row alone, and is left out.
     """
-    table = _as_frame(X)
+    table = _as_frame(as_pandas(X))
     if table is None:
         return []
     repeats = np.ones(len(table))
@@ -42,6 +42,7 @@ def find_categories(X: Any, sample_weight: Any = None) -> Categories:
 
 def number_categories(X: Any, categories: Categories, names: np.ndarray | None) -> Any:
     """Return the table with each category's position in its place; NaN for any other value."""
+    X = as_pandas(X)
     if all(levels is None for levels in categories) or np.ndim(X) != 2:
         return plain_table(X)
     table = X.copy(deep=False) if isinstance(X, pd.DataFrame) else pd.DataFrame(_as_objects(X))

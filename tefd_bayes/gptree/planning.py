@@ -20,7 +20,7 @@ _SLOPE_ROUNDS = 4
 _FIRST_ROOM = 32  # leaves; quick trees get four times as many whenever they use half
 _PATIENCE = 2  # costs that do clearly worse than the best, before the rest go untried
 _MUTATIONS = 3  # of each quick tree, at each cost
-_SIGNAL = 1.5  # standard errors by which a tree must beat a single leaf
+_SIGNAL = 1.5  # standard errors by which a tree with a worse Brier score must beat a single leaf
 
 
 def pilot_tree(problem: Problem) -> Individual:
@@ -65,7 +65,7 @@ def _slopes(fitness: Callable[[np.ndarray], float], confusion: np.ndarray) -> np
     """Return how the fitness changes as rows that were right are given each other name."""
     start, slopes = fitness_of(fitness, confusion), np.zeros_like(confusion)
     for true, named in zip(*np.nonzero(1 - np.eye(len(confusion))), strict=True):
-        moved, step = confusion.copy(), confusion[true, true] / 100
+        moved, step = confusion.copy(), confusion[true, true] / 2
         moved[true, true] -= step
         moved[true, named] += step
         slopes[true, named] = (fitness_of(fitness, moved) - start) / step
@@ -92,22 +92,25 @@ def choose_size(
     trees grow as the cost falls from what noise alone could win, then evolve a little as it rises
     again. Of the costs that do about as well as the best, the middle one is taken.
     """
-    dearest = _noise_ceiling(problem.total - _class_weights(problem).max())
+    dearest = 2 * _noise_ceiling(problem.total - _class_weights(problem).max())
     n_costs = 1 + int(np.log(dearest / _CHEAPEST_LEAF) / np.log(_COST_STEP))
     costs, stake = _CHEAPEST_LEAF * _COST_STEP ** np.arange(n_costs)[::-1], _stake(problem)
     trials = [_Trial(problem, held_out, stake) for held_out in folds]
     if not trials or not stake:
         return replace(problem, leaf_cost=stake * _CHEAPEST_LEAF), []
 
-    falling = _sweep(trials, costs, 0, deadline)
+    falling = _sweep(trials, costs, True, deadline)
     costs = costs[: falling.best + 2][::-1]
-    rising = _sweep(trials, costs, _MUTATIONS, deadline)
+    for trial, genome in zip(trials, falling.trees[falling.best], strict=True):
+        trial.genome = genome
+    rising = _sweep(trials, costs, False, deadline)
     good = np.flatnonzero(rising.behind <= 0.5)
     needed = good[costs[good] <= _noise_ceiling(rising.least_loss * problem.total)]
     chosen = needed[(len(needed) - 1) // 2] if len(needed) else good[0]
-    if rising.sizes[-1] == 1 and rising.behind[-1] <= _SIGNAL:
+    is_noise = rising.brier_behind[-1] <= 0 and rising.behind[-1] <= _SIGNAL
+    if is_noise and rising.sizes[-1] == 1:
         chosen = len(rising.sizes) - 1
-    room = min(problem.max_leaves, max(_FIRST_ROOM, round(1.25 * rising.sizes[chosen])))
+    room = min(problem.max_leaves, max(_FIRST_ROOM, round(1.5 * rising.sizes[chosen])))
     problem = replace(problem, leaf_cost=stake * costs[chosen], max_leaves=room)
     # Where leaves are dear, the evolution might not find again what the quick trees found.
     found = map(Refiner(problem, Random(0)).evaluate, rising.trees[chosen])
@@ -120,29 +123,31 @@ class _Sweep(NamedTuple):
     best: int
     least_loss: float
     behind: np.ndarray  # each one's loss over the best, in standard errors
+    brier_behind: np.ndarray  # the same by the Brier score, on which a tree of noise does badly
     sizes: list[int]  # of the largest tree
     trees: list[list[np.ndarray]]
 
 
-def _sweep(trials: list["_Trial"], costs: np.ndarray, n_mutations: int, deadline: float) -> _Sweep:
+def _sweep(trials: list["_Trial"], costs: np.ndarray, growing: bool, deadline: float) -> _Sweep:
     losses, sizes, trees = [], [], []
     n_held_out = sum(trial.test.total for trial in trials[:N_FOLDS])
     for cost in costs:
-        losses.append(np.array([trial.loss(cost, n_mutations) for trial in trials]))
+        losses.append([trial.loss(cost, growing) for trial in trials])
         trees.append([trial.genome for trial in trials])
         sizes.append(max(map(count_leaves, trees[-1])))
-        best = int(np.sum(losses, axis=1).argmin())
-        excess = np.array(losses) - losses[best]
+        table = np.array(losses)  # by cost, fold and kind of loss
+        best = int(table[:, :, 0].sum(axis=1).argmin())
+        excess, least = table - table[best], table[best].mean(axis=0).clip(min=0)
         error = excess.std(axis=1) / np.sqrt(min(len(trials), N_FOLDS))
         # Folds also differ by what their searches found, which is no error of measurement.
-        error = error.clip(max=np.sqrt(losses[best].mean() / n_held_out))
-        behind = excess.mean(axis=1) / (error + TIE)
+        error = error.clip(max=np.sqrt(least / n_held_out))
+        behind, brier_behind = (excess.mean(axis=1) / (error + TIE)).T
         # Some structure, such as parity, shows only in a tree that has first grown far too large.
         is_settled = sizes[best] > 1 or sizes[-1] > 4 * _FIRST_ROOM
         n_worse = np.count_nonzero(behind[best:] > 2)
-        if (is_settled and n_worse >= _PATIENCE) or time.monotonic() > deadline:
+        if (growing and is_settled and n_worse >= _PATIENCE) or time.monotonic() > deadline:
             break
-    return _Sweep(best, losses[best].mean(), behind, sizes, trees)
+    return _Sweep(best, least[0], behind, brier_behind, sizes, trees)
 
 
 def _noise_ceiling(errors: float) -> float:
@@ -161,33 +166,36 @@ class _Trial:
         self.random, self.room = Random(0), 0
         self.genome = self.greedy = problem.leaf()
 
-    def loss(self, leaf_cost: float, n_mutations: int) -> float:
-        """Refit the tree under this cost, and return its mean loss on the held-out rows."""
+    def loss(self, leaf_cost: float, growing: bool) -> tuple[float, float]:
+        """Grow or mutate the tree under this cost, and return its losses on the held-out rows."""
+        is_cramped = (
+            growing and 2 * count_leaves(self.genome) > self.room < self.training.max_leaves
+        )
+        if is_cramped:
+            self.room = min(4 * self.room or _FIRST_ROOM, self.training.max_leaves)
         leaf_cost *= self.stake * self.share
-        while True:
-            is_cramped = 2 * count_leaves(self.genome) > self.room < self.training.max_leaves
-            if is_cramped:
-                self.room = min(4 * self.room or _FIRST_ROOM, self.training.max_leaves)
-            problem = replace(self.training, max_leaves=self.room, leaf_cost=leaf_cost)
-            refiner = Refiner(problem, self.random)
-            if is_cramped:
-                self.greedy = refiner.grow(problem.rows, self.room, problem.max_depth, noise=0.0)
-            start = max(map(refiner.evaluate, (self.genome, self.greedy)), key=attrgetter("merit"))
-            tree, operators = refiner.polish(start, 3), RefiningOperators(problem, self.random)
-            for _ in range(n_mutations):
-                tree = operators.evaluate(operators.mutate(tree.genome), tree)
-            self.genome = tree.genome
-            if count_leaves(self.genome) < self.room or self.room == self.training.max_leaves:
-                return self._held_out_loss()
+        problem = replace(self.training, max_leaves=self.room, leaf_cost=leaf_cost)
+        refiner, operators = Refiner(problem, self.random), RefiningOperators(problem, self.random)
+        if is_cramped:
+            self.greedy = refiner.grow(problem.rows, self.room, problem.max_depth, noise=0.0)
+        start = max(map(refiner.evaluate, (self.genome, self.greedy)), key=attrgetter("merit"))
+        tree = refiner.polish(start, 3)
+        for _ in range(0 if growing else _MUTATIONS):
+            tree = operators.evaluate(operators.mutate(tree.genome), tree)
+        self.genome = tree.genome
+        return self._held_out_loss()
 
-    def _held_out_loss(self) -> float:
+    def _held_out_loss(self) -> tuple[float, float]:
+        """Return the loss in merit, and the Brier score. A user's fitness stands for both."""
         test, leaves = self.test, self.genome[:, FEATURE] < 0
         if test.fitness is not None:
             regret = test.gains.max(axis=1, keepdims=True) - test.gains
-            return float((test.confusion(self.genome) * regret).sum() / test.total / self.stake)
+            loss = (test.confusion(self.genome) * regret).sum() / test.total / self.stake
+            return loss, loss
         seen = tally(self.genome, self.training.sample, self.training.rows)[leaves]
         held = tally(self.genome, test.sample, test.rows)[leaves]
         shares = (seen + seen.sum(axis=0) / seen.sum()) / (seen.sum(axis=1, keepdims=True) + 1)
         brier = (held * (2 * shares - (shares**2).sum(axis=1, keepdims=True))).sum()
         correct = held[np.arange(len(held)), self.genome[leaves, LABEL]].sum()
-        return 1 - float(correct + test.brier_weight * (brier - correct)) / test.total
+        merit = correct + test.brier_weight * (brier - correct)
+        return 1 - merit / test.total, 1 - brier / test.total

@@ -19,7 +19,10 @@ _HELD_OUT_ROWS = 4000  # enough to tell sizes apart
 def weigh_rows(
     sample_weight: Any, class_weight: Any, classes: np.ndarray, labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each row's weight and the observations that it stands for; both have one sum."""
+    """Return each row's weight and the observations that it stands for.
+
+    The weights sum to Kish's effective number of rows, so that chance wins as much as without them.
+    """
     weights = np.ones(len(labels))
     if sample_weight is not None:
         weights = check_array(
@@ -35,7 +38,8 @@ def weigh_rows(
         weights = weights * compute_class_weight(class_weight, classes=classes, y=classes)[labels]
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
         raise InputError("Each weight must be finite and not negative, and some above zero.")
-    return weights * (repeats[weights > 0].sum() / weights.sum()), repeats
+    weights = weights / (weights[weights > 0] / repeats[weights > 0]).max()
+    return weights * (weights.sum() / (weights**2 / repeats.clip(min=1)).sum()), repeats
 
 
 def repeats_of(weights: np.ndarray) -> np.ndarray:
