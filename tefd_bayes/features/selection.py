@@ -37,7 +37,7 @@ class LarsSelector(SelectorMixin, BaseEstimator):
     scores_ : ndarray
         Each variable's score.
     ranking_ : ndarray
-        Positions of all variables, best first.
+        Positions of all variables, best first. Those that enter no path follow by correlation.
 
     Examples
     --------
@@ -62,16 +62,30 @@ class LarsSelector(SelectorMixin, BaseEstimator):
         targets = labels[:, None] if is_number else pd.get_dummies(labels).to_numpy(float)
         rows, targets = _standardised(rows), _standardised(targets)
         gram = rows.T @ rows
-        if self.alpha is None:
-            path = {"method": "lar", "max_iter": self.n_features}
-        else:
-            path = {"method": "lasso", "alpha_min": self.alpha, "max_iter": 10 * len(gram)}
-        self.scores_ = np.zeros(len(gram))
-        for products in targets.T @ rows:
-            *_, coefficients = lars_path_gram(products, gram, n_samples=len(rows), **path)
-            self.scores_ += abs(coefficients[:, -1])
-        self.ranking_: np.ndarray = np.argsort(-self.scores_, kind="stable")
+        correlations = targets.T @ rows
+        coefficients = [self._coefficients(own, gram, len(rows)) for own in correlations]
+        self.scores_ = np.abs(coefficients).sum(axis=0)
+        self.ranking_: np.ndarray = np.lexsort((-abs(correlations).sum(axis=0), -self.scores_))
         return self
+
+    def _coefficients(self, correlations: np.ndarray, gram: np.ndarray, n_rows: int) -> np.ndarray:
+        """Follow the lasso path to `alpha`, or until `n_features` variables are in."""
+        n_steps = self.n_features + 1 if self.alpha is None else 10 * len(gram)
+        while True:  # a step may also drop a variable, so the steps needed are not known
+            *_, path = lars_path_gram(
+                correlations,
+                gram,
+                n_samples=n_rows,
+                method="lasso",
+                alpha_min=self.alpha or 0,
+                max_iter=n_steps,
+            )
+            enough = np.flatnonzero(np.count_nonzero(path, axis=0) >= self.n_features)
+            if self.alpha is None and len(enough):
+                return path[:, enough[0]]
+            if path.shape[1] <= n_steps or n_steps >= 10 * len(gram):
+                return path[:, -1]
+            n_steps *= 2
 
     def transform(self, X: ArrayLike) -> Table:
         """Return the chosen columns, in their first order; a DataFrame keeps its index."""

@@ -167,3 +167,13 @@ def test_the_whole_series_form_refuses_to_stream(table):
 def test_a_series_is_a_table_of_one_column(table):
     features = WaveletFeatures().fit_transform(table["flow"])
     pd.testing.assert_frame_equal(features, WaveletFeatures().fit_transform(table[["flow"]]))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_lars_fills_its_quota_from_the_path_whatever_the_order_of_columns(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(300, 5)) @ rng.normal(size=(5, 40)) + 0.2 * rng.normal(size=(300, 40))
+    target = rows[:, 20:] @ rng.normal(size=20)
+    forward, backward = (LarsSelector(15).fit(table, target) for table in (rows, rows[:, ::-1]))
+    assert np.count_nonzero(forward.scores_) == 15
+    np.testing.assert_array_equal(forward.get_support(), backward.get_support()[::-1])
