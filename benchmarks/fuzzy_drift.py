@@ -5,7 +5,7 @@
 
 Each stream has 10,000 rows and changes concept at row 5,000: at once, or over about 2,000 rows.
 Each row is predicted, then learned. Both learners have default settings and unscaled input.
-Settings were chosen on seed 0; the manual gives seed 1. Times are CPU time in ``learn_one``.
+It was developed on seed 0; the manual gives seed 1. Times are CPU time in ``learn_one``.
 """
 
 import sys

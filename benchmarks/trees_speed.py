@@ -82,14 +82,16 @@ def large_table(scale):
     cart = seconds_to_fit(DecisionTreeClassifier(random_state=0), X, y)
     print(f"\n| {len(X):,} × 100, 10 classes | seconds | ÷ CART |\n|---|--:|--:|")
     print(f"| unpruned scikit-learn CART | {cart:.1f} | 1 |")
-    for n_jobs in (1, 2):
-        seconds = seconds_to_fit(GPTreeClassifier(n_jobs=n_jobs, random_state=0), X, y)
-        print(f"| `GPTreeClassifier(n_jobs={n_jobs})` | {seconds:.1f} | {seconds / cart:.2f} |")
+    for max_leaves, n_jobs in ((32, 1), (32, 2), (None, 2)):
+        model = GPTreeClassifier(max_leaves, n_jobs=n_jobs, random_state=0)
+        seconds = seconds_to_fit(model, X, y)
+        name = f"`GPTreeClassifier({max_leaves}, n_jobs={n_jobs})`"
+        print(f"| {name} | {seconds:.1f} | {seconds / cart:.2f} |")
 
     print("\n| rows | table, MB | peak allocation in a fit of one generation, MB |\n|--:|--:|--:|")
     for n_rows in (len(X) // 4, len(X)):
         tracemalloc.start()
-        GPTreeClassifier(n_generations=1, random_state=0).fit(X[:n_rows], y[:n_rows])
+        GPTreeClassifier(32, n_generations=1, random_state=0).fit(X[:n_rows], y[:n_rows])
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         print(f"| {n_rows:,} | {X[:n_rows].nbytes / 1e6:.0f} | {peak / 1e6:.0f} |")

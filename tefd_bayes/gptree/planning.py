@@ -19,6 +19,7 @@ _COST_STEP = 1.5
 _SLOPE_ROUNDS = 4
 _FIRST_ROOM = 32  # leaves; quick trees get four times as many whenever they use half
 _PATIENCE = 2  # costs that do clearly worse than the best, before the rest go untried
+_LARGE = 1000  # leaves: a few mutations would not change such a tree, and take long
 _MUTATIONS = 3  # of each quick tree, at each cost
 _SIGNAL = 1.5  # standard errors by which a tree with a worse Brier score must beat a single leaf
 
@@ -65,10 +66,11 @@ def _slopes(fitness: Callable[[np.ndarray], float], confusion: np.ndarray) -> np
     """Return how the fitness changes as rows that were right are given each other name."""
     start, slopes = fitness_of(fitness, confusion), np.zeros_like(confusion)
     for true, named in zip(*np.nonzero(1 - np.eye(len(confusion))), strict=True):
-        moved, step = confusion.copy(), confusion[true, true] / 2
-        moved[true, true] -= step
-        moved[true, named] += step
-        slopes[true, named] = (fitness_of(fitness, moved) - start) / step
+        direction = np.zeros_like(confusion)
+        direction[true, [true, named]] = -1, 1
+        steps = confusion[true, true] * np.array([0.001, 0.01, 0.1])  # one may cross a jump
+        rises = [fitness_of(fitness, confusion + step * direction) - start for step in steps]
+        slopes[true, named] = np.median(rises / steps)
     return slopes
 
 
@@ -99,21 +101,19 @@ def choose_size(
     if not trials or not stake:
         return replace(problem, leaf_cost=stake * _CHEAPEST_LEAF), []
 
-    falling = _sweep(trials, costs, True, deadline)
-    costs = costs[: falling.best + 2][::-1]
-    for trial, genome in zip(trials, falling.trees[falling.best], strict=True):
-        trial.genome = genome
-    rising = _sweep(trials, costs, False, deadline)
-    good = np.flatnonzero(rising.behind <= 0.5)
-    needed = good[costs[good] <= _noise_ceiling(rising.least_loss * problem.total)]
-    chosen = needed[(len(needed) - 1) // 2] if len(needed) else good[0]
-    is_noise = rising.brier_behind[-1] <= 0 and rising.behind[-1] <= _SIGNAL
-    if is_noise and rising.sizes[-1] == 1:
-        chosen = len(rising.sizes) - 1
-    room = min(problem.max_leaves, max(_FIRST_ROOM, round(1.5 * rising.sizes[chosen])))
+    sweep = _sweep(trials, costs, True, deadline)
+    if sweep.sizes[sweep.best] > _LARGE:
+        chosen = int(np.argmax(sweep.behind <= 2))
+    else:
+        costs = costs[: sweep.best + 2][::-1]
+        for trial, genome in zip(trials, sweep.trees[sweep.best], strict=True):
+            trial.genome = genome
+        sweep = _sweep(trials, costs, False, deadline)
+        chosen = _middle_of_best(sweep, costs, problem.total)
+    room = min(problem.max_leaves, max(_FIRST_ROOM, round(1.5 * sweep.sizes[chosen])))
     problem = replace(problem, leaf_cost=stake * costs[chosen], max_leaves=room)
     # Where leaves are dear, the evolution might not find again what the quick trees found.
-    found = map(Refiner(problem, Random(0)).evaluate, rising.trees[chosen])
+    found = map(Refiner(problem, Random(0)).evaluate, sweep.trees[chosen])
     return problem, [max(found, key=attrgetter("merit")).genome]
 
 
@@ -144,10 +144,19 @@ def _sweep(trials: list["_Trial"], costs: np.ndarray, growing: bool, deadline: f
         behind, brier_behind = (excess.mean(axis=1) / (error + TIE)).T
         # Some structure, such as parity, shows only in a tree that has first grown far too large.
         is_settled = sizes[best] > 1 or sizes[-1] > 4 * _FIRST_ROOM
-        n_worse = np.count_nonzero(behind[best:] > 2)
+        n_worse = np.count_nonzero(behind[best:] > 2) + (sizes[-1] > _LARGE and behind[-1] > 2)
         if (growing and is_settled and n_worse >= _PATIENCE) or time.monotonic() > deadline:
             break
     return _Sweep(best, least[0], behind, brier_behind, sizes, trees)
+
+
+def _middle_of_best(sweep: _Sweep, costs: np.ndarray, total: float) -> int:
+    """Choose among rising costs: the last, if a single leaf does as well as any tree."""
+    if sweep.sizes[-1] == 1 and sweep.brier_behind[-1] <= 0 and sweep.behind[-1] <= _SIGNAL:
+        return len(sweep.sizes) - 1
+    good = np.flatnonzero(sweep.behind <= 0.5)
+    needed = good[costs[good] <= _noise_ceiling(sweep.least_loss * total)]
+    return needed[(len(needed) - 1) // 2] if len(needed) else good[0]
 
 
 def _noise_ceiling(errors: float) -> float:

@@ -20,7 +20,8 @@ from tefd_bayes.gptree.genome import (
 )
 from tefd_bayes.gptree.individual import Individual, Problem
 from tefd_bayes.gptree.pruning import prune, rewards_from
-from tefd_bayes.gptree.splits import refit, sprout
+from tefd_bayes.gptree.refitting import refit
+from tefd_bayes.gptree.splits import sprout
 
 _GINI_SHARE = 0.4  # of new splits; the rest follow a stand-in for entropy
 _GROWTH_NOISE = 0.6

@@ -1,4 +1,4 @@
-"""Compiled searches for tests: new ones for leaves, and better ones for inner nodes.
+"""The compiled search for a leaf's new test, and what it shares with refitting.
 
 Both screen every column at once, on coarse codes and a few hundred of the node's rows, so a
 search near the root of a large table costs little more than one near a leaf. A column of
@@ -19,24 +19,20 @@ from tefd_bayes.gptree.genome import (
     SET,
     SIZE,
     TIE,
-    mirror,
-    partition,
-    passes,
     route,
     set_surcharge,
 )
 
 Whole = int | np.int64  # for a literal int, numba would compile a kernel anew
 
-_SCREENED_ROWS = 256
+SCREENED_ROWS = 256
 _SCREENED_ROWS_PER_CLASS = 16  # at least, so that a rare class is seen
-_FINALISTS = 2
 _ZERO = np.float32(0)
 _TINY = np.float32(1e-20)
 
 
 @kernel
-def _cumulate(
+def cumulate(
     coarse: np.ndarray,
     rows: np.ndarray,
     amounts: np.ndarray,
@@ -81,16 +77,17 @@ def _power(x: Any, gini: bool) -> float:
 
 
 @kernel
-def _write_test(test: np.ndarray, feature: Whole, cut: Whole, low: Whole) -> None:
+def write_test(test: np.ndarray, feature: Whole, cut: Whole, low: Whole) -> None:
+    """Make a test of a cut, with an empty set."""
     test[FEATURE], test[CUT], test[LOW] = feature, cut, low
     for word in range(SET, len(test)):
         test[word] = 0
 
 
 @kernel
-def _write_set(test: np.ndarray, feature: int, leaning: np.ndarray) -> None:
+def write_set(test: np.ndarray, feature: int, leaning: np.ndarray) -> None:
     """Make a test that sends left the codes whose `leaning` is positive."""
-    _write_test(test, feature, np.int64(0), np.int64(BY_SET))
+    write_test(test, feature, np.int64(0), np.int64(BY_SET))
     for code in range(len(leaning)):
         if leaning[code] > TIE:
             test[SET + code // 32] |= 1 << (code % 32)
@@ -164,8 +161,8 @@ def _new_test(
             amounts[stop] /= total
             class_total += amounts[stop]
             stop += 1
-        step = min(1 / _SCREENED_ROWS, class_total / _SCREENED_ROWS_PER_CLASS)
-        _cumulate(sample.coarse, rows[start:stop], amounts[start:stop], step, phase, below)
+        step = min(1 / SCREENED_ROWS, class_total / _SCREENED_ROWS_PER_CLASS)
+        cumulate(sample.coarse, rows[start:stop], amounts[start:stop], step, phase, below)
         whole = below[N_COARSE - 1]
         for code in range(N_COARSE):
             for feature in range(n_features):
@@ -194,7 +191,7 @@ def _new_test(
     if best_feature >= 0:
         n_codes = max(sample.n_codes[best_feature], N_COARSE - 1)
         cut = (best_code * n_codes + N_COARSE - 2) // (N_COARSE - 1)
-        _write_test(test, best_feature, cut, np.int64(0))
+        write_test(test, best_feature, cut, np.int64(0))
     for feature in range(n_features):
         if sample.is_categorical[feature]:
             label = labels[rows[int(phase * len(rows))]]
@@ -203,7 +200,7 @@ def _new_test(
             gain = (purity - unsplit - chance) * favour[feature]
             if gain > best:
                 best = gain
-                _write_set(test, feature, leaning)
+                write_set(test, feature, leaning)
 
 
 @kernel
@@ -232,7 +229,7 @@ def sprout(
             _new_test(test, sample, here, favour, gini, phase, work)
             for _ in range(2 if test[FEATURE] >= 0 else 0):
                 at -= 1
-                _write_test(grown[at], np.int64(-1), np.int64(0), np.int64(0))
+                write_test(grown[at], np.int64(-1), np.int64(0), np.int64(0))
                 grown[at, SIZE] = 1
         at -= 1
         for field in range(width):
@@ -241,162 +238,3 @@ def sprout(
         if test[FEATURE] >= 0:
             grown[at, SIZE] += grown[at + 1, SIZE] + grown[at + 1 + grown[at + 1, SIZE], SIZE]
     return grown[at:]
-
-
-@kernel
-def best_cut(
-    column: np.ndarray, n_codes: int, rows: np.ndarray, pull: np.ndarray
-) -> tuple[float, int, int, bool]:
-    """Return the most `pull` that a test on one column can put on one side.
-
-    With it come the test's cut and low, and whether that side is the one where the test fails.
-    """
-    sums = sum_by_code(column, n_codes, rows, pull)
-    highest = lowest = running = 0.0
-    at_highest = at_lowest = 0
-    for code in range(1, n_codes + 1):
-        running += sums[code]
-        if running > highest + TIE:
-            highest, at_highest = running, code
-        if running < lowest - TIE:
-            lowest, at_lowest = running, code
-    missing = max(sums[0], 0.0)
-    if running - lowest > highest + TIE:
-        return running - lowest + missing, at_lowest, int(sums[0] > 0), True
-    return highest + missing, at_highest, int(sums[0] < 0), False
-
-
-@kernel
-def _improve_test(
-    test: np.ndarray,
-    sample: Sample,
-    rows: np.ndarray,
-    pull: np.ndarray,
-    n_left: int,
-    leaf_cost: float,
-    phase: float,
-    work: np.ndarray,
-) -> tuple[bool, bool]:
-    """Change `test` if another sends more `pull` to the left subtree than the first `n_left` have.
-
-    Return whether it changed, and whether the subtrees must trade places for that.
-    """
-    current = ideal = spread = 0.0
-    for i in range(len(rows)):
-        current += pull[i] if i < n_left else 0.0
-        ideal += max(pull[i], 0.0)
-        spread += abs(pull[i])
-    if test[LOW] == BY_SET:
-        current -= leaf_cost * set_surcharge(sample.n_codes[test[FEATURE]])
-    if current > ideal - TIE:
-        return False, False
-
-    below, promise = work[:N_COARSE], work[N_COARSE]
-    step = max(spread / _SCREENED_ROWS, spread / len(rows) / 2)
-    _cumulate(sample.coarse, rows, pull, step, phase, below)
-    missing, whole = below[0], below[N_COARSE - 1]
-    for feature in range(len(promise)):
-        promise[feature] = -np.inf
-    for code in range(N_COARSE):
-        for feature in range(len(promise)):
-            x = below[code, feature]
-            either = max(x - missing[feature], whole[feature] - x) + max(missing[feature], _ZERO)
-            promise[feature] = max(promise[feature], either)
-
-    before, finalist, swapped = current, np.int64(test[FEATURE]), False
-    for _ in range(1 + _FINALISTS):
-        if not sample.is_categorical[finalist]:
-            gain, cut, low, swap = best_cut(
-                sample.codes[finalist], sample.n_codes[finalist], rows, pull
-            )
-            if gain > current + TIE:
-                current, swapped = gain, swap
-                _write_test(test, finalist, cut, low)
-        promise[finalist] = -np.inf
-        for feature in range(len(promise)):
-            if promise[feature] > promise[finalist]:
-                finalist = np.int64(feature)
-    for feature in range(len(promise)):
-        if sample.is_categorical[feature]:
-            leaning = sum_by_code(sample.codes[feature], sample.n_codes[feature], rows, pull)
-            gain = -leaf_cost * set_surcharge(sample.n_codes[feature])
-            for amount in leaning:
-                gain += max(amount, 0.0)
-            if gain > current + TIE:
-                current, swapped = gain, False
-                _write_set(test, feature, leaning)
-    return current > before, swapped
-
-
-@kernel
-def _collect(
-    genome: np.ndarray,
-    node: int | np.int64,
-    sample: Sample,
-    rows: np.ndarray,
-    rewards: np.ndarray,
-    by_row: np.ndarray,
-) -> None:
-    """Write into `by_row` the reward that each row gets if it starts at `node`."""
-    order, spans = route(genome[node : node + genome[node, SIZE]], sample.codes, rows)
-    labels = sample.labels
-    for under in range(len(spans)):
-        if genome[node + under, FEATURE] < 0:
-            for row in order[spans[under, 0] : spans[under, 1]]:
-                by_row[row] = rewards[node + under, labels[row]]
-
-
-@kernel
-def refit(
-    genome: np.ndarray,
-    sample: Sample,
-    rows: np.ndarray,
-    rewards: np.ndarray,
-    leaf_cost: float,
-    phase: float,
-) -> np.ndarray:
-    """Return the tree with each test, from the root down, refitted to the subtrees under it.
-
-    With the rest of the tree fixed, a row is pulled left by the difference between its rewards
-    on the two sides. The best test for those pulls cannot lower the merit of the whole tree.
-    """
-    swapped = np.empty(len(genome), np.bool_)
-    for node in range(len(genome)):
-        swapped[node] = False
-    result = mirror(genome, swapped)  # a copy
-    codes, weights = sample.codes, sample.weights
-    order, spare = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint32)
-    for i in range(len(rows)):
-        order[i] = rows[i]
-    now, instead = np.empty(len(weights), np.float64), np.empty(len(weights), np.float64)
-    _collect(genome, np.int64(0), sample, rows, rewards, now)
-    pull = np.empty(len(rows), np.float64)
-    work = np.empty((N_COARSE + 1, len(codes)), np.float32)
-    spans = np.empty((len(genome), 2), np.int64)
-    spans[0, 0], spans[0, 1] = 0, len(rows)
-    for node in range(len(genome)):
-        test = result[node]
-        if test[FEATURE] < 0:
-            continue
-        start, stop = spans[node, 0], spans[node, 1]
-        here, left, right = order[start:stop], node + 1, node + 1 + genome[node + 1, SIZE]
-        n_left = partition(codes[test[FEATURE]], test, here, spare)
-        _collect(genome, right, sample, here[:n_left], rewards, instead)
-        _collect(genome, left, sample, here[n_left:], rewards, instead)
-        for i in range(len(here)):
-            row = here[i]
-            pull[i] = (now[row] - instead[row]) * (weights[row] if i < n_left else -weights[row])
-
-        changed, swap = _improve_test(test, sample, here, pull, n_left, leaf_cost, phase, work)
-        swapped[node] = swap
-        if changed:
-            column = codes[test[FEATURE]]
-            for i in range(len(here)):
-                row = here[i]
-                if (passes(test, column[row]) != swap) != (i < n_left):
-                    now[row] = instead[row]
-            n_left = partition(column, test, here, spare)
-        first, second = (right, left) if swap else (left, right)
-        spans[first, 0], spans[first, 1] = start, start + n_left
-        spans[second, 0], spans[second, 1] = start + n_left, stop
-    return mirror(result, swapped)

@@ -24,9 +24,10 @@ def test_a_cost_matrix_is_what_the_tree_minimises(noisy, refine, unit):
 
     settings = {"refine": refine, "fitness": lambda confusion: -unit * (confusion * costs).sum()}
     ours = quick(**settings).fit(*noisy)
-    assert cost(ours) < (0.8 if refine else 1) * cost(quick().fit(*noisy))
+    assert cost(ours) < cost(quick().fit(*noisy))
     free = quick(leaf_penalty=0, **settings).fit(*noisy)
     assert max(free.logbook_.select("best")) == pytest.approx(-unit * cost(free))
+    assert not refine or cost(free) < 0.8 * cost(quick(leaf_penalty=0).fit(*noisy))
     ours.save("tree.tefd")
     assert load("tree.tefd").rules() == ours.rules()
 
@@ -37,6 +38,8 @@ def test_a_ratio_can_be_the_fitness():
     y = rng.random(3000) < 0.01 + 0.3 * (X[:, 0] > 0.9)
     model = quick(fitness=lambda c: 2 * c[1, 1] / (c[1].sum() + c[:, 1].sum())).fit(X, y)
     assert f1_score(y, model.predict(X)) > f1_score(y, X[:, 0] > 0.9) - 0.01
+    in_steps = quick(fitness=lambda c: np.trace(c).round(1)).fit(X, X[:, 0] > 0.6)
+    assert in_steps.score(X, X[:, 0] > 0.6) > 0.95
     with pytest.raises(InputError, match="one finite number"):
         quick(fitness=lambda confusion: np.nan).fit(X, y)
 

@@ -11,7 +11,8 @@ from tefd_bayes.gptree.binning import N_COARSE, encode
 from tefd_bayes.gptree.decoding import round_between
 from tefd_bayes.gptree.operators import BlindOperators
 from tefd_bayes.gptree.pruning import prune, rewards_from
-from tefd_bayes.gptree.splits import best_cut, refit, sprout
+from tefd_bayes.gptree.refitting import best_cut, refit
+from tefd_bayes.gptree.splits import sprout
 
 
 @pytest.fixture
