@@ -15,7 +15,7 @@ from tefd_bayes._shared.lazy import lazy_names
 from tefd_bayes._shared.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from tefd_bayes import datasets, evaluation, report
+    from tefd_bayes import datasets, evaluation, pipelines, report
     from tefd_bayes._shared.errors import InputError
     from tefd_bayes.changepoint import (
         OnlineChangepoint,
@@ -29,8 +29,10 @@ if TYPE_CHECKING:
     from tefd_bayes.gptree import GPTreeClassifier
     from tefd_bayes.io import read_table
     from tefd_bayes.monitor import FaultMonitor, load
+    from tefd_bayes.pipelines import ChangepointFeatures
 
 __all__ = [
+    "ChangepointFeatures",
     "EvolvingFuzzyClassifier",
     "FaultMonitor",
     "GPTreeClassifier",
@@ -41,6 +43,7 @@ __all__ = [
     "evaluation",
     "fit_changepoint",
     "load",
+    "pipelines",
     "read_table",
     "report",
     "scan_changepoints",
@@ -49,6 +52,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "ChangepointFeatures": "pipelines",
     "EvolvingFuzzyClassifier": "efs",
     "FaultMonitor": "monitor",
     "GPTreeClassifier": "gptree",

@@ -119,9 +119,9 @@ def reproduce_gp_tree(
 
 def onset_windows(runs: Sequence[Run]) -> Windows:
     """Return up to 730 windows, evenly spaced among all that hold a normal and a faulty row."""
-    from tefd_bayes.changepoint import scan_changepoints
+    from tefd_bayes.pipelines import changepoint_tree
 
-    probabilities, shifts, owners = [], [], []
+    pieces, owners = [], []
     for place, run in enumerate(runs):
         if lacking := [tag for tag in VARIABLES if tag not in run.table]:
             raise InputError(f"{run.name} lacks the paper's variable {lacking[0]}.")
@@ -129,14 +129,16 @@ def onset_windows(runs: Sequence[Run]) -> Windows:
         rows = run.table[VARIABLES].iloc[max(onset - WINDOW + 1, 0) : onset + WINDOW - 1]
         if not onset or len(rows) < WINDOW or not np.isfinite(rows).all(axis=None):
             raise InputError(f"{run.name} has no {WINDOW} whole rows around the start of a fault.")
-        scan = scan_changepoints(rows, WINDOW, preset="paper", n_jobs=1)
-        probabilities.append(scan.to_numpy()[WINDOW - 1 :])
-        windows = np.lib.stride_tricks.sliding_window_view(rows.to_numpy(), WINDOW, axis=0)
-        early, late = np.split(windows, 2, axis=2)
-        shifts.append(np.hstack([late.mean(2) - early.mean(2), late.std(2) - early.std(2)]))
-        owners += [place] * len(windows)
+        pieces.append(np.lib.stride_tricks.sliding_window_view(rows.to_numpy(), WINDOW, axis=0))
+        owners += [place] * len(pieces[-1])
     kept = np.linspace(0, len(owners) - 1, min(N_VECTORS, len(owners))).round().astype(int)
-    vectors = {"probabilities": np.vstack(probabilities)[kept], "shifts": np.vstack(shifts)[kept]}
+    windows = np.concatenate(pieces)[kept]  # by window, variable and row
+    early, late = np.split(windows, 2, axis=2)
+    peaks = changepoint_tree("paper").features.fit_transform(windows.transpose(0, 2, 1))
+    vectors = {
+        "probabilities": peaks.to_numpy(),
+        "shifts": np.hstack([late.mean(2) - early.mean(2), late.std(2) - early.std(2)]),
+    }
     places = np.array(owners)[kept]
     return Windows(vectors, np.array([run.fault for run in runs])[places], places)
 
@@ -156,11 +158,11 @@ def _trial(
 ) -> dict[str, float]:
     from sklearn.ensemble import ExtraTreesClassifier
 
-    from tefd_bayes.gptree import GPTreeClassifier
+    from tefd_bayes.pipelines import changepoint_tree
 
     classifier: Any = ExtraTreesClassifier(random_state=seed)
-    if model == "GP tree":
-        classifier = GPTreeClassifier.paper(random_state=seed, n_generations=generations)
+    if model == "GP tree":  # the pipeline's second half: all trials share the vectors of its first
+        classifier = changepoint_tree("paper", seed, n_generations=generations).tree
     vectors, labels, test = windows.vectors[kind], windows.labels, held_out(windows, by_run, seed)
     right = 100.0 * (classifier.fit(vectors[~test], labels[~test]).predict(vectors) == labels)
     return {

@@ -6,7 +6,7 @@ Process".
 
 from collections.abc import Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,8 +21,7 @@ from tefd_bayes.evaluation.plots import plot_bars
 from tefd_bayes.evaluation.reproduction import Reproduction
 
 VARIABLES = [f"xmeas_{i}" for i in (1, 4, 18, 21, 23, 25, 28)]
-REST_PER_FAULTY_ROW = 2
-DEFAULT = "default monitor"
+PIPELINE, MONITOR = "default pipeline", "default monitor"
 
 _SCORES = ["sensitivity", "specificity", "harmonic mean"]
 TABLES_3_AND_4 = pd.DataFrame.from_dict(
@@ -93,7 +92,7 @@ def reproduce_wavelet_efs(
     repeats : int
         Draws of the undersampled training rows.
     monitor : bool
-        Add the default `FaultMonitor`, fitted once on all sensors, as a further row.
+        Add the default `FaultMonitor`, fitted once on all sensors, after the default pipeline.
     random_state : int
     n_jobs : int
         Trials to run at once.
@@ -104,23 +103,30 @@ def reproduce_wavelet_efs(
     >>> from tefd_bayes.datasets import load_on_off
     >>> print(reproduce_wavelet_efs(load_on_off()).to_markdown())  # doctest: +SKIP
     """
+    from tefd_bayes.monitor import FaultMonitor
+    from tefd_bayes.pipelines import wavelet_fuzzy
+
     faults = data.test.faults
     if not faults or not set(faults) <= set(data.train.faults) & set(TABLE_5.index):
         raise InputError("The test runs must be of the paper's faults, each with a training run.")
     test = data.test.only(*faults)
-    inputs = _normalised(Dataset(data.train, test))
+    inputs = Dataset(data.train, test).map(lambda r: Run(r.name, r.table[VARIABLES], r.labels))
     cases = list(product(_METHODS, _READINGS, seeds(random_state, repeats)))
     tasks = [delayed(_trial)(inputs, *case) for case in cases]
+    cases.append((PIPELINE, "as above", random_state))
+    tasks.append(delayed(_default_trial)(wavelet_fuzzy(), data.train, test))
     if monitor:  # first, since it takes longest
-        cases.insert(0, (DEFAULT, "as above", random_state))
-        tasks.insert(0, delayed(_monitor_trial)(data.train, test, random_state))
+        cases.insert(0, (MONITOR, "as above", random_state))
+        tasks.insert(
+            0, delayed(_default_trial)(FaultMonitor(random_state=random_state), data.train, test)
+        )
     trials = pd.concat(run_tasks(tasks, n_jobs, progress), keys=cases)
     means = trials.groupby(level=[1, 0, 3], sort=False).mean()
     here = means.loc["as above"]
     readings = means.xs("mean", level=2)["harmonic mean"].unstack(0).loc[_METHODS, list(_READINGS)]
     readings["rules a fault, as above"] = here.xs("mean", level=1)["rules"]
 
-    further = [DEFAULT] if monitor else []
+    further = [PIPELINE, MONITOR] if monitor else [PIPELINE]
     overall = _beside(TABLES_3_AND_4, here.xs("mean", level=1).loc[_METHODS + further])
     by_fault = here["harmonic mean"].unstack(0).loc[[*faults, "mean"], _WAVELETS + further]
     tables = {
@@ -176,54 +182,22 @@ def score_on_off(runs: Sequence[Run], flags: Sequence[np.ndarray]) -> pd.DataFra
     return table
 
 
-def training_rows(labels: np.ndarray, fault: str, rng: np.random.Generator) -> np.ndarray:
-    """Return, in order, the rows of a fault and twice as many of the rest."""
-    own, rest = np.flatnonzero(labels == fault), np.flatnonzero(labels != fault)
-    drawn = rng.choice(rest, min(REST_PER_FAULTY_ROW * len(own), len(rest)), replace=False)
-    return np.sort(np.concatenate([own, drawn]))
-
-
-def _normalised(data: Dataset) -> Dataset:
-    from tefd_bayes.features import ClippedNormalizer
-
-    # Rows after a fault are labelled normal, but the plant is still recovering in them.
-    normal = pd.concat(data.train.only(NORMAL).tables)
-    normalizer = ClippedNormalizer().fit(normal[VARIABLES])
-    return data.map(lambda r: Run(r.name, normalizer.transform(r.table[VARIABLES]), r.labels))
-
-
 def _trial(data: Dataset, method: str, reading: str, seed: int) -> pd.DataFrame:
-    from tefd_bayes.efs import EvolvingFuzzyClassifier
-    from tefd_bayes.features import PaperPreprocessor
+    from tefd_bayes.pipelines import wavelet_fuzzy
 
-    threshold, keep, shuffle = _READINGS[reading]
-    preprocessor = PaperPreprocessor(method, keep=keep, causal=False)
-
-    def preprocess(run: Run) -> np.ndarray:
-        return np.asarray(preprocessor.fit_transform(run.table))
-
-    rng, flags, n_rules = np.random.default_rng(seed), [], []
-    inputs = {run: preprocess(run) for run in data.train}
-    for run in data.test:
-        # Its own run comes last, or its rules would be pruned for age while the others pass.
-        order = sorted(data.train, key=lambda other: other.fault == run.fault)
-        labels = np.concatenate(Runs(order).labels)
-        chosen = training_rows(labels, run.fault, rng)
-        if shuffle:
-            rng.shuffle(chosen)
-        rows, targets = np.vstack([inputs[each] for each in order]), labels == run.fault
-        detector = EvolvingFuzzyClassifier.paper(threshold=threshold, undersampling=None)
-        detector.fit(rows[chosen], targets[chosen].astype(int))
-        flags.append(detector.predict(preprocess(run)) == 1)
-        n_rules.append(sum(rule.label == 1 for rule in detector.rules()))
+    settings = {"method": method, "causal": False, **_READINGS[reading]._asdict()}
+    pipeline: Any = wavelet_fuzzy("paper", seed, **settings)
+    pipeline.fit(data.train.tables, data.train.labels)
+    flags = [pipeline.detect(run.table, run.fault) for run in data.test]
+    owners = [rule.label for rule in pipeline.rules(max_terms=1)]
+    n_rules = [owners.count(run.fault) for run in data.test]
     return score_on_off(data.test, flags).assign(rules=[*n_rules, np.mean(n_rules)])
 
 
-def _monitor_trial(train: Runs, test: Runs, seed: int) -> pd.DataFrame:
-    from tefd_bayes.monitor import FaultMonitor
-
-    monitor = FaultMonitor(random_state=seed).fit(train.tables, train.labels)
-    return score_on_off(test, [np.asarray(monitor.predict(rows)) != NORMAL for rows in test.tables])
+def _default_trial(model: Any, train: Runs, test: Runs) -> pd.DataFrame:
+    """Score a model that sees all sensors; naming any fault counts as a detection."""
+    model.fit(train.tables, train.labels)
+    return score_on_off(test, [np.asarray(model.predict(rows)) != NORMAL for rows in test.tables])
 
 
 def _lars_choice(train: Runs) -> list[str]:

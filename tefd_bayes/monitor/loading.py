@@ -8,10 +8,11 @@ from tefd_bayes._shared.archive import State, read_archive
 from tefd_bayes._shared.files import PathLike
 
 _HOMES = {"FaultMonitor": "monitor", "GPTreeClassifier": "gptree", "EvolvingFuzzyClassifier": "efs"}
+_HOMES |= dict.fromkeys(["ChangepointTree", "WaveletFuzzy", "PaperWaveletFuzzy"], "pipelines")
 
 
 def load(path: PathLike) -> Any:
-    """Return the monitor or classifier that its ``save`` wrote. No code in the file is run.
+    """Return the monitor, classifier or pipeline that ``save`` wrote. No code in it is run.
 
     Examples
     --------

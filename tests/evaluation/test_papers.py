@@ -12,6 +12,7 @@ from tefd_bayes.datasets.plant import label_rows
 from tefd_bayes.evaluation import gp_tree_paper as gp
 from tefd_bayes.evaluation import harmonic_mean, reproduce_gp_tree
 from tefd_bayes.evaluation import wavelet_efs_paper as efs
+from tefd_bayes.pipelines.paper_fuzzy_chain import undersample
 
 
 def stepped(fault, seed, n_rows=44, onset=20, stop=None):
@@ -59,7 +60,7 @@ def test_runs_without_an_onset_or_too_few_are_refused():
 
 def test_undersampling_keeps_every_faulty_row_and_the_order():
     labels = label_rows(4, 1000, 100, 150)
-    rows = efs.training_rows(labels, "fault 4", np.random.default_rng(0))
+    rows = undersample(labels == "fault 4", np.random.default_rng(0))
     assert pd.Series(labels[rows]).value_counts().to_dict() == {"normal": 100, "fault 4": 50}
     assert (np.diff(rows) > 0).all()
 
@@ -94,6 +95,7 @@ def test_wavelet_command_finds_steps_in_the_papers_variables(monkeypatch, tmp_pa
     assert conventional["strong_smoothing"]["h. mean, paper"] == 65.51
     # The paper's rules grow so wide that even these steps need the higher of its thresholds.
     assert readings["strong_smoothing"]["threshold 0.5"] > 80
+    assert wavelets["default pipeline"]["h. mean, here"] > 90
     assert wavelets["default monitor"]["h. mean, here"] > 80
     assert list(by_fault) == ["fault 1", "fault 4"]
     assert "xmeas_1," in result["notes"][1]
