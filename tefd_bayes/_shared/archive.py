@@ -13,7 +13,7 @@ import numpy as np
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike, atomic_write
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 2**30
 
 State = dict[str, Any]

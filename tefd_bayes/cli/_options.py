@@ -27,6 +27,14 @@ exclude = click.option(
 ignore = click.option(
     "--ignore", metavar="TAG", multiple=True, help="A tag to leave out, or a pattern: 'LAB-*'."
 )
+inputs = click.option(
+    "--input",
+    "inputs",
+    metavar="TAG",
+    multiple=True,
+    help="A tag that drives the plant, such as its load. It explains, and never alarms.",
+)
+running = click.option("--running", metavar="TEST", help="When the plant is on: 'amps > 5'.")
 false_alarm_rate = click.option(
     "--false-alarm-rate",
     type=click.FloatRange(0, 0.5, min_open=True, max_open=True),
@@ -38,7 +46,7 @@ classifier = click.option(
     type=click.Choice(["tree", "fuzzy"]),
     default="tree",
     show_default=True,
-    help="What names the faults. Only fuzzy can learn more later.",
+    help="What names the faults.",
 )
 event_numbers = click.option(
     "--event",

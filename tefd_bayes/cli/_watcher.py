@@ -22,7 +22,6 @@ from tefd_bayes.cli._overlap import SeenRows
 from tefd_bayes.io.info import counted
 from tefd_bayes.monitor import FaultMonitor
 from tefd_bayes.monitor.results import Notice
-from tefd_bayes.report.context import columns_of
 from tefd_bayes.report.records import event_record
 
 _KIND = "watch state"
@@ -40,7 +39,7 @@ class Watcher:
     def __init__(self, monitor: FaultMonitor, state_path: str, log_path: str | None) -> None:
         self._monitor, self._state_path, self._log_path = monitor, state_path, log_path
         self._stream, self._seen = monitor.stream(), SeenRows()
-        self._columns = columns_of(monitor)
+        self._columns = monitor.columns_
         self._unsent: list[str] = []
         if Path(state_path).exists():
             try:

@@ -86,7 +86,8 @@ def _choose(noun: str, wanted: Sequence[str], names: list[str]) -> list[str]:
 
 
 def _note_skipped(result: "Segmentation", where: str) -> None:
-    from tefd_bayes.report.words import and_list, printable
+    from tefd_bayes._shared.words import and_list
+    from tefd_bayes.report.words import printable
 
     if result.skipped:
         names = and_list([str(name) for name in result.skipped])
@@ -110,8 +111,9 @@ def _tables(result: "Segmentation", units: dict[str, str]) -> Iterator[str]:
 
 
 def _table(result: "Segmentation", listed: "list[Change]", units: dict[str, str]) -> str:
+    from tefd_bayes._shared.words import numbers
     from tefd_bayes.report.terminal import table
-    from tefd_bayes.report.words import Clock, numbers
+    from tefd_bayes.report.words import Clock
 
     clock = Clock(result.data.index)
 

@@ -89,8 +89,9 @@ def _overlaps_fault(finding: "Finding", run: "Run") -> bool:
 def _beside_the_truth(
     run: "Run", main: "Finding | None", findings: "list[Finding]"
 ) -> dict[str, str]:
+    from tefd_bayes._shared.words import and_list
     from tefd_bayes.io.info import counted
-    from tefd_bayes.report.words import Clock, and_list
+    from tefd_bayes.report.words import Clock
 
     clock = Clock(run.table.index)
     lines = {"Truth": "no fault"}

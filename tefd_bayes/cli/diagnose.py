@@ -9,6 +9,7 @@ from tefd_bayes.cli import _options as options
 from tefd_bayes.cli._reading import INPUT_FILE, reading_options
 
 _LISTED = 20
+_FOR_A_FIT = ("ignore", "inputs", "running", "false_alarm_rate")
 
 
 @click.command()
@@ -17,6 +18,8 @@ _LISTED = 20
 @options.normal
 @options.exclude
 @options.ignore
+@options.inputs
+@options.running
 @options.false_alarm_rate
 @click.option("--report", "page", type=options.OUTPUT_FILE, help="Write a report: NAME.html.")
 @click.option(
@@ -47,8 +50,10 @@ def diagnose(
     """  # noqa: D301
     if bool(model) == bool(settings["normal"]):
         raise click.UsageError("Say what normal is with either --model or --normal FROM..TO.")
-    if model and (settings["ignore"] or settings["false_alarm_rate"]):
-        raise click.UsageError("For a model, give --ignore and --false-alarm-rate to tefd fit.")
+    if model and any(settings[name] for name in _FOR_A_FIT):
+        raise click.UsageError(
+            "For a model, give --ignore, --input, --running and --false-alarm-rate to tefd fit."
+        )
     options.check_outputs([page, *events], [file, model])
     options.check_suffix("--report", page, ".html", ".htm")
     for path in events:

@@ -45,6 +45,8 @@ def _named_files(
 @options.normal
 @options.exclude
 @options.ignore
+@options.inputs
+@options.running
 @options.classifier
 @options.false_alarm_rate
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Seed.")
@@ -57,6 +59,8 @@ def fit(
     output: str,
     log: str | None,
     faults: list[tuple[str, str]],
+    inputs: tuple[str, ...],
+    running: str | None,
     classifier: str,
     false_alarm_rate: float | None,
     seed: int,
@@ -83,10 +87,15 @@ def fit(
     from tefd_bayes.report.records import plain
 
     tables, labels = _training_data(files, faults, log, Context(**known))
-    rate = {"false_alarm_rate": false_alarm_rate} if false_alarm_rate else {}
     monitor = FaultMonitor(
-        classifier=classifier, random_state=seed, n_jobs=jobs or -1, verbose=True, **rate
+        classifier=classifier,
+        random_state=seed,
+        inputs=list(inputs) or None,
+        running=running,
+        n_jobs=jobs or -1,
+        verbose=True,
     )
+    monitor.false_alarm_rate = false_alarm_rate or monitor.false_alarm_rate
     monitor.fit(tables, labels).save(output)
     if as_json:
         click.echo(json.dumps(plain(monitor.summary()), indent=2, allow_nan=False))

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("file", type=INPUT_FILE)
-@click.option("-m", "--model", type=options.MODEL_FILE, required=True, help="A fuzzy model.")
+@click.option("-m", "--model", type=options.MODEL_FILE, required=True, help="The old model.")
 @click.option("--name", required=True, help="The fault's name, new or known.")
 @click.option("-o", "--output", type=options.OUTPUT_FILE, required=True, help="The new model.")
 @options.event_numbers
@@ -34,7 +34,7 @@ def learn(
     exclude: tuple[str, ...],
     reading: dict[str, Any],
 ) -> None:
-    """Name an event, so that a fuzzy model knows it next time.
+    """Name an event, so that the model knows it next time.
 
     Say where in FILE the fault is with --event or --period; neither is needed if FILE has one
     clear event. The old training data is not needed, and the old model is kept.
@@ -51,11 +51,6 @@ def learn(
     from tefd_bayes.report.words import Clock
 
     monitor = options.load_monitor(model)
-    if monitor.summary()["classifier"] != "fuzzy":
-        raise InputError(
-            f"{model} cannot learn: only a model fitted with --classifier fuzzy can. Or add the "
-            "fault to your log, and fit again with --labels."
-        )
     name = " ".join(name.split())
     name = next((known for known in monitor.faults_ if known.casefold() == name.casefold()), name)
     tables = {run.name: run.table for run in load_runs(file, reading)}

@@ -1,57 +1,85 @@
-"""All that a monitor learns from normal data."""
+"""All that a monitor learns from normal rows: the model, its limits, and how they fare."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
-from tefd_bayes._shared.archive import State
-from tefd_bayes.monitor.alarm import Alarm
-from tefd_bayes.monitor.calibration import calibrate
-from tefd_bayes.monitor.gaussian import NormalModel
-from tefd_bayes.monitor.normal import fit_normal_model
-from tefd_bayes.monitor.sensors import DRIFTING, Sensors
+from tefd_bayes.monitor.alarm.statistics import Alarm
+from tefd_bayes.monitor.detector import Detector
+from tefd_bayes.monitor.events.grouping import CLOSED
+from tefd_bayes.monitor.normal.model import Fit, NormalModel, fit_normal_model
+from tefd_bayes.monitor.normal.residuals import DEVIATION, INNOVATION
+
+MIN_NORMAL_ROWS = 20
+
+_FITTED_SHARE = 2 / 3  # of the baseline, in the back-test
 
 
-@dataclass(frozen=True)
-class Baseline:
-    """Each sensor's habits, how they move together, and the alarm's limits."""
+class Backtest(NamedTuple):
+    """The rows at the baseline's end, and what a fit to the rest wrongly found in them."""
 
-    sensors: Sensors
+    n_rows: int = 0
+    n_flagged: int = 0
+    n_events: int = 0
+
+
+class Baseline(NamedTuple):
+    """The normal model, the alarm's limits, their back-test, and the rows behind them."""
+
     model: NormalModel
     alarm: Alarm
+    backtest: Backtest
     n_rows: int
 
-    @classmethod
-    def fit(
-        cls, stretches: Sequence[np.ndarray], watched: np.ndarray, false_alarm_rate: float
-    ) -> Self:
-        """Learn the watched columns from unbroken stretches of normal rows."""
-        values = np.ascontiguousarray(np.vstack([rows[:, watched] for rows in stretches]))
-        values[np.isinf(values)] = np.nan
-        sensors = Sensors.fit(values)
-        values -= sensors.mean
-        values /= sensors.spread
-        parts = np.split(values, np.cumsum([len(rows) for rows in stretches[:-1]], dtype=int))
-        model, levels, residuals = fit_normal_model(parts, sensors.wander > DRIFTING)
-        alarm = calibrate(levels, residuals, sensors.wander, false_alarm_rate)
-        return cls(sensors, model, alarm, len(values))
+    def detector(self) -> Detector:
+        """Return a detector at the start of a run."""
+        return Detector(self.model, self.alarm)
 
-    @property
-    def width(self) -> int:
-        """The number of sensors."""
-        return len(self.sensors.mean)
 
-    def to_state(self) -> State:
-        """Return JSON values and arrays."""
-        return asdict(self)
+def fit_baseline(
+    stretches: list[np.ndarray], is_input: np.ndarray, false_alarm_rate: float
+) -> tuple[Baseline, np.ndarray]:
+    """Learn unbroken stretches of normal rows. Also marks the cells that were left out of them."""
+    from tefd_bayes.monitor.alarm.limits import calibrate
+    from tefd_bayes.monitor.normal.outliers import far_out, stand_ins
 
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        """Rebuild from `to_state`."""
-        sensors, alarm = Sensors.from_state(state["sensors"]), Alarm.from_state(state["alarm"])
-        model = NormalModel.from_state(state["model"])
-        if not len(sensors.mean) == len(model.noise) == alarm.gains.shape[-1]:
-            raise ValueError("the parts of the baseline differ in their number of sensors")
-        return cls(sensors, model, alarm, int(state["n_rows"]))
+    values, cuts = (
+        np.vstack(stretches),
+        np.cumsum([len(rows) for rows in stretches[:-1]], dtype=int),
+    )
+    values[np.isinf(values)] = np.nan
+
+    def fit(stop: int = len(values)) -> Fit:
+        return fit_normal_model(np.split(values[:stop], cuts[cuts < stop]), is_input)
+
+    # A wild reading would bend the first fit too, so it goes before that.
+    left_out = stand_ins(values)
+    left_out |= far_out(np.where(left_out, np.nan, values))
+    values[left_out] = np.nan
+    whole = fit()
+    odd = far_out(whole.residuals[:, INNOVATION]) | far_out(whole.residuals[:, DEVIATION])
+    if (odd := odd & ~is_input).any():
+        left_out[whole.origins] |= odd
+        values[left_out] = np.nan
+        whole = fit()
+
+    backtest, split = Backtest(), int(_FITTED_SHARE * len(values))
+    if split >= MIN_NORMAL_ROWS:
+        early = fit(split)
+        alarm = calibrate(early.model, early.residuals, false_alarm_rate)
+        backtest = _backtest(
+            early.model, alarm, np.split(values[split:], cuts[cuts > split] - split)
+        )
+    alarm = calibrate(whole.model, whole.residuals, false_alarm_rate)
+    return Baseline(whole.model, alarm, backtest, len(values)), left_out
+
+
+def _backtest(model: NormalModel, alarm: Alarm, stretches: list[np.ndarray]) -> Backtest:
+    n_flagged = n_events = 0
+    for values in stretches:
+        strengths = np.vstack(
+            [found.strengths for _, found in Detector(model, alarm).follow(values)]
+        )
+        n_flagged += (strengths.max(axis=1) > 0).sum()
+        n_events += (np.diff(1 * (strengths != CLOSED), axis=0, prepend=0) > 0).sum()
+    return Backtest(sum(map(len, stretches)), int(n_flagged), int(n_events))

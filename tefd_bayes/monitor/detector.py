@@ -1,179 +1,128 @@
-"""From rows to flags: one run's passage through a baseline, in a single compiled call."""
+"""One run's passage from readings to the strength of each event, in a single compiled call."""
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.bundle import bundle
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.features.bank import filter_rows
-from tefd_bayes.monitor.alarm import latch, new_latch, weigh, weigh_cells
-from tefd_bayes.monitor.baseline import Baseline
-from tefd_bayes.monitor.gaussian import ModelArrays, predict_errors
-from tefd_bayes.monitor.scales import fill_channels, fill_z_scores, new_bank, new_recent, z_factors
-from tefd_bayes.monitor.sensors import screen
-from tefd_bayes.monitor.steps import hold_steps, new_steps
-from tefd_bayes.monitor.storage import stored
+from tefd_bayes.monitor.alarm.statistics import N_MEMORIES, N_STATISTICS, Alarm, weigh
+from tefd_bayes.monitor.events.grouping import CLOSED, Rules, Slots, group, rules
+from tefd_bayes.monitor.events.history import Rows
+from tefd_bayes.monitor.normal import residuals
+from tefd_bayes.monitor.normal.gaussian import Predictor, innovations_of
+from tefd_bayes.monitor.normal.model import NormalModel
+from tefd_bayes.monitor.normal.residuals import INNOVATION, Judge, judge_for, residuals_of
+from tefd_bayes.monitor.normal.signals import Signals, encode
 from tefd_bayes.monitor.tables import chunks
 
-_TILE_ROWS = 16  # whose running statistics stay in the processor's cache
-_N_ROWS, _CALM_ROWS = range(2)
 
-
-class Block(NamedTuple):
+class Detection(NamedTuple):
     """What the detector makes of some consecutive rows. The arrays are by row first.
 
     Attributes
     ----------
-    levels, residuals : ndarray
-        Each cell in standard deviations from its normal mean, and from its prediction.
+    levels, expected : ndarray
+        Each signal, and what it should have been.
+    residuals : ndarray
+        See `normal.residuals`.
     condition : ndarray
-        Whether each cell's sensor is working, frozen or missing.
+        Whether each cell's instrument is working, frozen or missing.
     evidence : ndarray
-        Each cell's score.
-    scores, windows, flags : ndarray
-        Each row's score, the length of the statistic that gave it, and whether it is flagged.
+        See `alarm.statistics`.
+    scores, strengths : ndarray
+        See `events.grouping`.
     is_quiet : bool
-        Whether no row is flagged, and no sensor frozen or missing.
+        Whether no event is open, and no instrument has failed.
     """
 
     levels: np.ndarray
+    expected: np.ndarray
     residuals: np.ndarray
     condition: np.ndarray
     evidence: np.ndarray
     scores: np.ndarray
-    windows: np.ndarray
-    flags: np.ndarray
+    strengths: np.ndarray
     is_quiet: bool
 
-
-class _Constants(NamedTuple):
-    mean: np.ndarray
-    spread: np.ndarray
-    patience: np.ndarray
-    least_step: np.ndarray
-    model: ModelArrays
-    energies: np.ndarray
-    filters: np.ndarray
-    starts: np.ndarray
-    factors: np.ndarray
-    weights: np.ndarray
-    cell_weights: np.ndarray
-    release: float
-    fade: float
+    def rows(self, start: int, times: np.ndarray, width: int) -> Rows:
+        """Return what events are described from, for the first `width` signals: the sensors."""
+        cells = self.levels, self.expected, self.residuals[:, INNOVATION], self.condition
+        return Rows(start, times, *[np.ascontiguousarray(kind[:, :width]) for kind in cells])
 
 
-class _Memory(NamedTuple):
-    sensors: np.ndarray
-    last_rows: np.ndarray
-    recent: np.ndarray
-    bank: np.ndarray
-    steps: np.ndarray
-    latch: np.ndarray
-    counts: np.ndarray
+class Memory(NamedTuple):
+    """What the next rows depend on, for each stage in turn."""
+
+    readings: Annotated[np.ndarray, float, 3, "sensor"]
+    window: Annotated[np.ndarray, float, "lag", "sensor"]
+    bases: Annotated[np.ndarray, float, "factor", 4]
+    levels: Annotated[np.ndarray, float, 3, "sensor"]
+    statistics: Annotated[np.ndarray, np.float32, N_MEMORIES, "sensor"]
+    slots: Slots
+
+
+class _Stages(NamedTuple):
+    signals: Signals
+    predictor: Predictor
+    judge: Judge
+    alarm: Alarm
+    rules: Rules
 
 
 class Detector:
-    """Follows one run. Any way of cutting the run gives the same flags."""
+    """Follows one run. Any way of cutting the run gives the same results."""
 
-    def __init__(self, baseline: Baseline) -> None:
-        sensors, alarm, width = baseline.sensors, baseline.alarm, baseline.width
-        bank = new_bank(len(alarm.gains), width)
-        self._constants = _Constants(
-            sensors.mean,
-            sensors.spread,
-            sensors.patience,
-            sensors.least_step,
-            baseline.model.arrays,
-            alarm.energies,
-            bank.filters,
-            bank.starts,
-            z_factors(alarm.gains),
-            alarm.channel_weights,
-            alarm.cell_weights,
-            float(alarm.release),
-            float(alarm.fade),
-        )
-        self._memory = _Memory(
-            sensors.new_memory(),
-            np.full((baseline.model.lags, width), np.nan),
-            new_recent(width),
-            bank.history,
-            new_steps(width),
-            new_latch(),
-            np.array([0, bank.span]),
+    def __init__(self, model: NormalModel, alarm: Alarm) -> None:
+        judge = judge_for(model.dynamics, model.regression, model.regimes, model.is_input)
+        width = len(model.wander)
+        self._stages = _Stages(model.signals, model.dynamics.predictor(), judge, alarm, rules())
+        self.memory = Memory(
+            model.signals.new_memory(),
+            np.full((model.dynamics.lags, width), np.nan),
+            model.regression.new_memory(),
+            residuals.new_memory(width),
+            alarm.new_memory(),
+            Slots.empty(width),
         )
 
     @cached_property
     def _bundle(self) -> Any:
-        return bundle((self._constants, self._memory))
+        return bundle((self._stages, self.memory))
 
-    def __getstate__(self) -> State:
-        return {"_constants": self._constants, "_memory": self._memory}
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_stages": self._stages, "memory": self.memory}
 
     def forget_last_rows(self) -> None:
         """Predict the next row without the ones before it, as after a gap in time."""
-        self._memory.last_rows.fill(np.nan)
+        self.memory.readings[0] = self.memory.window[:] = np.nan
+        self.memory.bases[:] = self._stages.judge.regression.new_memory()
 
-    def push(self, values: np.ndarray) -> Block:
-        """Take the next rows, as a C-contiguous float array."""
-        return Block._make(_detect(values, self._bundle))
+    def push(self, values: np.ndarray, running: np.ndarray) -> Detection:
+        """Take the next rows, as a C-contiguous float array, and whether the plant ran in each."""
+        return Detection._make(_detect(values, running, self._bundle))
 
-    def follow(self, values: np.ndarray) -> Iterator[tuple[slice, Block]]:
-        """Take any number of rows, piece by piece."""
+    def follow(self, values: np.ndarray) -> Iterator[tuple[slice, Detection]]:
+        """Take any number of rows, piece by piece. One with no value counts as a stop."""
         for rows in chunks(*values.shape):
-            yield rows, self.push(np.array(values[rows], order="C"))
-
-    def to_state(self) -> State:
-        """Return a copy of what the next rows depend on."""
-        return {name: array.copy() for name, array in self._memory._asdict().items()}
-
-    def restore(self, state: State) -> Self:
-        """Go on from `to_state`."""
-        for name, array in self._memory._asdict().items():
-            array[...] = stored(state[name], *array.shape, dtype=array.dtype.type)
-        return self
+            piece = np.array(values[rows], order="C")
+            yield rows, self.push(piece, np.isfinite(piece).any(axis=1))
 
 
 @kernel
-def _detect(values: np.ndarray, run: Any) -> tuple:
-    known, memory = run.content
-    (n_rows, width), lags, n_levels = values.shape, len(memory.last_rows), len(known.factors)
-    levels, condition = np.empty((n_rows, width)), np.empty((n_rows, width), np.int8)
-    trusted = np.empty((lags + n_rows, width))
-    _copy(memory.last_rows, trusted)
-    habits = known.mean, known.spread, known.patience
-    is_quiet = not screen(values, *habits, memory.sensors, levels, trusted[lags:], condition)
-    _copy(trusted[n_rows:], memory.last_rows)
-    residuals = predict_errors(known.model, trusted)
-
-    evidence, scores = np.empty((n_rows, width)), np.empty(n_rows)
-    windows, flags = np.empty(n_rows, np.int64), np.empty(n_rows, np.bool_)
-    weigh_cells(levels, residuals, known.cell_weights, evidence)
-    for start in range(0, n_rows, _TILE_ROWS):
-        stop, counts = min(start + _TILE_ROWS, n_rows), memory.counts
-        channels = np.empty((stop - start, 3 * width))
-        means = np.empty((1, stop - start, n_levels, 3 * width))
-        statistics = np.empty((stop - start, n_levels, 3 * width), np.float32)
-        fill_channels(residuals[start:stop], known.energies, memory.recent, channels)
-        filter_rows(channels, known.filters, memory.bank, known.starts, counts[_N_ROWS], means)
-        fill_z_scores(means[0], known.factors, statistics)
-        outputs = evidence[start:stop], scores[start:stop], windows[start:stop]
-        counts[_CALM_ROWS] = weigh(statistics, known.weights, counts[_CALM_ROWS], *outputs)
-        counts[_N_ROWS] += stop - start
-    hold_steps(trusted[lags:], known.least_step, memory.steps, evidence, scores)
-    latch(scores, known.release, known.fade, memory.latch, flags)
-    for flag in flags:
-        is_quiet &= not flag
-    return levels, residuals, condition, evidence, scores, windows, flags, is_quiet
-
-
-@kernel
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    """Copy into the first rows of `target`; a slice assignment would take seconds to compile."""
-    for row in range(len(source)):
-        for j in range(source.shape[1]):
-            target[row, j] = source[row, j]
+def _detect(values: np.ndarray, running: np.ndarray, run: Any) -> tuple:
+    stages, memory = run.content
+    levels, trusted, condition = encode(stages.signals, values, running, memory.readings)
+    innovations = innovations_of(stages.predictor, trusted, memory.window)
+    errors, expected = residuals_of(stages.judge, trusted, innovations, memory.bases, memory.levels)
+    last = np.empty((1, N_STATISTICS, values.shape[1]), np.float32)
+    evidence = weigh(stages.alarm, errors, running, memory.statistics, last)
+    scores, strengths = group(stages.rules, evidence, running, memory.slots)
+    n_signs = 0
+    for strength in strengths.ravel():
+        n_signs += strength != CLOSED
+    for state in condition.ravel():
+        n_signs += state
+    return levels, expected, errors, condition, evidence, scores, strengths, n_signs == 0

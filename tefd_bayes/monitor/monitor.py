@@ -1,6 +1,9 @@
 """The monitor: the product's main object."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from inspect import signature
 from numbers import Real
 from typing import Any, Self
 
@@ -11,16 +14,17 @@ from tefd_bayes._shared.archive import State, write_archive
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
 from tefd_bayes._shared.names import NORMAL
-from tefd_bayes.monitor import tables, training
-from tefd_bayes.monitor.baseline import Baseline
-from tefd_bayes.monitor.classifiers import check_kind
-from tefd_bayes.monitor.examples import find_cases
-from tefd_bayes.monitor.naming import Namer
-from tefd_bayes.monitor.recovery import with_fade
+from tefd_bayes.monitor import acceptance, tables, training
+from tefd_bayes.monitor.columns import Columns
+from tefd_bayes.monitor.layout import Layout
+from tefd_bayes.monitor.migration import upgraded_monitor
+from tefd_bayes.monitor.model import Model, Period
+from tefd_bayes.monitor.naming.classifiers import check_kind
+from tefd_bayes.monitor.naming.namer import Expert
+from tefd_bayes.monitor.naming.rules import GLOSSARY
 from tefd_bayes.monitor.results import Diagnosis, Status
-from tefd_bayes.monitor.sensors import DRIFTING
-from tefd_bayes.monitor.signature import GLOSSARY
-from tefd_bayes.monitor.stream import Model, Stream
+from tefd_bayes.monitor.stream import Stream
+from tefd_bayes.monitor.summary import summarise
 
 ARCHIVE_KIND = "FaultMonitor"
 
@@ -34,10 +38,15 @@ class FaultMonitor:
     Parameters
     ----------
     false_alarm_rate : float
-        The share of unseen normal rows that may be flagged.
+        The share of normal rows that you can bear to have flagged; less gives wider limits.
+        `summary` has the rate that a back-test measured.
     classifier : "tree", "fuzzy" or a scikit-learn classifier
-        "tree" evolves one tree of at most 64 leaves. "fuzzy" can also `learn` faults later.
+        "tree" evolves one tree of at most 64 leaves, and "fuzzy" a few rules for each fault.
     random_state : int or None
+    inputs : list of str, optional
+        Tags that drive the plant, such as its load. They explain the others, and never alarm.
+    running : str, optional
+        When the plant is on, as in ``"amps > 5 and mode == auto"``. Other rows are passed over.
     n_jobs : int, optional
         Workers for fitting, as in joblib. The result does not depend on it.
     verbose : bool
@@ -48,7 +57,7 @@ class FaultMonitor:
     sensors_ : list of str
         The columns that it watches.
     ignored_ : dict
-        The other columns, each with the reason.
+        The columns that it cannot use, each with the reason.
     faults_ : list of str
         The faults that it can name.
     classifier_ : estimator or None
@@ -73,19 +82,35 @@ class FaultMonitor:
         classifier: Any = "tree",
         random_state: int | None = 0,
         *,
+        inputs: Sequence[str] | None = None,
+        running: str | None = None,
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
         self.false_alarm_rate = false_alarm_rate
         self.classifier = classifier
         self.random_state = random_state
+        self.inputs = inputs
+        self.running = running
         self.n_jobs = n_jobs
         self.verbose = verbose
         self._fitted: Model | None = None
+        self._live: Stream
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={value!r}" for name, value in self._settings.items())
         return f"FaultMonitor({settings})"
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the settings, as scikit-learn's ``clone`` needs them."""
+        return {name: getattr(self, name) for name in signature(type(self)).parameters}
+
+    def set_params(self, **settings: Any) -> Self:
+        """Change settings for the next fit."""
+        if unknown := settings.keys() - self.get_params().keys():
+            raise InputError(f"A monitor has no setting named {min(unknown)!r}.")
+        vars(self).update(settings)
+        return self
 
     def fit(self, runs: Any, labels: Any = None) -> Self:
         """Learn normal operation and, from labels, the faults.
@@ -104,34 +129,13 @@ class FaultMonitor:
         frames = tables.as_runs(runs)
         training.check_size(frames)
         check_kind(self.classifier, frames[0].shape[1])
-        names = tables.column_names(frames[0].columns)
-        values = [tables.Columns(names, names).of_table(frame) for frame in frames]
         named = tables.row_labels(labels, [len(frame) for frame in frames])
-        times = [tables.nanoseconds(frame.index) for frame in frames]
-        interval = tables.usual_interval(times)
-
-        stretches = training.useful_stretches(
-            [
-                stretch
-                for run in zip(values, named, times, strict=True)
-                for stretch in training.normal_stretches(*run, interval)
-            ]
-        )
-        ignored = training.useless_sensors(names, stretches)
-        watched = np.array([name not in ignored for name in names])
-        columns = tables.Columns(names, [name for name in names if name not in ignored])
-        baseline = Baseline.fit(stretches, watched, self.false_alarm_rate)
-
-        faulty = [
-            (run[:, watched], own)
-            for run, own in zip(values, named, strict=True)
-            if tables.is_fault(own).any()
-        ]
-        baseline = with_fade(baseline, faulty)
-        cases = training.gather_cases(baseline, faulty, self.n_jobs, self.verbose)
-        namer, rng = Namer(columns.watched), np.random.default_rng(self.random_state)
-        namer.fit(cases, self.classifier, rng, n_jobs=self.n_jobs, verbose=self.verbose)
-        return self._adopt(Model(columns, interval, baseline, namer), ignored)
+        layout = Layout.of(frames, self.inputs, self.running)
+        model = training.fit_normal(frames, named, layout, rate)
+        runs, rng = list(zip(frames, named, strict=True)), np.random.default_rng(self.random_state)
+        cases = training.gather_cases(model, runs, self.n_jobs, self.verbose)
+        model.namer.fit(cases, self.classifier, rng, n_jobs=self.n_jobs, verbose=self.verbose)
+        return self._adopt(model)
 
     def learn(self, table: Any, name: str) -> Self:
         """Add a fault, or another case of a known one, without the old data.
@@ -143,20 +147,66 @@ class FaultMonitor:
         name : str
         """
         model, frame = self._model, tables.as_table(table)
-        if self.classifier != "fuzzy":
-            raise InputError(
-                "Only a monitor with classifier='fuzzy' can learn a fault on its own. Fit this "
-                "one again, with the new run among the others."
-            )
         training.check_size([frame])
         (labels,) = tables.row_labels([name], [len(frame)])
         if labels[0] in (NORMAL, tables.NO_LABEL):
             raise InputError(f"{name!r} cannot be the name of a fault.")
         if set(self.predict(frame)) == {NORMAL}:
             raise InputError(f"None of these rows is flagged, so they cannot teach {name!r}.")
-        ((name, case),) = find_cases(model.baseline, model.columns.of_table(frame), labels)
-        model.namer.learn(name, [case], np.random.default_rng(self.random_state))
+        ((name, cases),) = training.gather_cases(model, [(frame, labels)], None, False).items()
+        model.namer.learn(name, cases, np.random.default_rng(self.random_state))
         return self
+
+    def adopt_faults(self, sister: "FaultMonitor") -> Self:
+        """Also name the faults that the monitor of a like machine knows, with the same sensors.
+
+        Faults are measured from each machine's own normal, so their offsets may differ.
+        """
+        if sister.sensors_ != self.sensors_:
+            raise InputError("Faults pass only between monitors with the same sensors, in order.")
+        namer, width = self._model.namer, len(self.sensors_)
+        copies = [Expert.from_state(one.to_state(), width) for one in sister._model.namer.experts]
+        namer.adopt([*namer.experts, *copies])
+        return self
+
+    def accept(self, table: Any) -> Self:
+        """Take in rows that were flagged but were fine, without the old data.
+
+        The way of running that they show is normal from now on. Faults are still found and named,
+        in it and elsewhere. `summary` lists what was accepted.
+
+        Parameters
+        ----------
+        table : table
+            Consecutive rows. Normal ones among them do no harm.
+        """
+        model, frame = self._model, _with_rows(table)
+        model.check_pace(tables.nanoseconds(frame.index))
+        baseline, unusual = acceptance.accept(model.baseline, model.layout.readings(frame))
+        tags = [model.layout.signals[j] for j in np.flatnonzero(unusual)]
+        period = Period(tables.period_of(frame.index, 0, len(frame) - 1), len(frame), tags)
+        self._fitted = replace(model, baseline=baseline, accepted=[*model.accepted, period])
+        self._live = self.stream(self._live.to_state())
+        return self
+
+    def expected(self, table: Any) -> pd.DataFrame:
+        """Return what each sensor of a fresh run should have read, in its own units.
+
+        The result has the table's rows and columns. Inputs and states are as they read. Columns
+        that the monitor does not use, and rows in which the plant was off, are NaN.
+        """
+        frame, layout = _with_rows(table), self._model.layout
+        readings = self.stream().push(frame, notices=False, expected=True).expected
+        assert readings is not None
+        places = dict(
+            zip(layout.columns.watched, layout.columns.places(frame.columns), strict=True)
+        )
+        cells = np.full(frame.shape, np.nan)
+        cells[:, [places[tag] for tag in layout.sensors]] = readings
+        result = pd.DataFrame(cells, frame.index, frame.columns, copy=False)
+        for tag in {*layout.inputs, *layout.states}:
+            result.isetitem(int(places[tag]), frame.iloc[:, places[tag]].array)
+        return result
 
     def predict(self, table: Any) -> np.ndarray:
         """Return a name for each row of a fresh run: "normal", a fault or "unknown"."""
@@ -197,25 +247,35 @@ class FaultMonitor:
         self._live = self.stream()
 
     def stream(self, state: State | None = None) -> Stream:
-        """Return a new live run, or the one that `Stream.to_state` left off."""
+        """Return a new live run, or the one that `Stream.to_state` left off, with any model."""
         stream = Stream(self._model)
         return stream if state is None else stream.restore(state)
 
     @property
+    def columns_(self) -> Columns:
+        """What finds its sensors and inputs in a table."""
+        return self._model.layout.columns
+
+    @property
     def sensors_(self) -> list[str]:
         """The columns that it watches."""
-        return list(self._model.columns.watched)
+        return list(self._model.layout.sensors)
+
+    @property
+    def ignored_(self) -> dict[str, str]:
+        """The columns that it cannot use, each with the reason."""
+        return dict(self._model.layout.ignored)
 
     @property
     def faults_(self) -> list[str]:
         """The faults that it can name."""
-        return self._model.namer.names[1:-1].tolist()
+        return list(self._model.namer.faults)
 
     @property
     def classifier_(self) -> Any:
         """The fitted classifier; None until there is a fault to name."""
-        classifier = self._model.namer.classifier
-        return classifier and classifier.estimator
+        experts = self._model.namer.experts
+        return experts[0].classifier.estimator if experts else None
 
     def rules(self) -> list[str]:
         """Return the rules that name faults; `glossary` explains their words."""
@@ -223,27 +283,12 @@ class FaultMonitor:
 
     def glossary(self) -> dict[str, str]:
         """Return what each word in the rules means. All are taken since the event began."""
-        return {
-            word: text for word, text in GLOSSARY.items() if f" {word} " in " ".join(self.rules())
-        }
+        words = set(re.findall(r"[\w-]+", " ".join(self.rules())))
+        return {word: meaning for word, meaning in GLOSSARY.items() if word in words}
 
     def summary(self) -> dict[str, Any]:
-        """Return the settings and what fitting found, as plain values."""
-        model, baseline = self._model, self._model.baseline
-        is_drifting = baseline.sensors.wander > DRIFTING
-        return self._settings | {
-            "classifier": str(self.classifier),
-            "normal_rows": baseline.n_rows,
-            "seconds_between_rows": model.interval and model.interval / 1e9,
-            "sensors": len(self.sensors_),
-            "ignored_sensors": dict(self.ignored_),
-            "drifting_sensors": np.array(self.sensors_)[is_drifting].tolist(),
-            "lags": baseline.model.lags,
-            "ridge": baseline.model.ridge,
-            "longest_window": 2 ** len(baseline.alarm.gains),
-            "faults": self.faults_,
-            "rules": len(self.rules()),
-        }
+        """Return the settings and what fitting found, as plain values; see docs/monitor.md."""
+        return self._settings | {"classifier": str(self.classifier)} | summarise(self._model)
 
     def save(self, path: PathLike) -> None:
         """Write the model, without the live run, to a file of JSON and arrays."""
@@ -251,35 +296,18 @@ class FaultMonitor:
 
     def to_state(self) -> State:
         """Return the model as JSON values and arrays."""
-        model = self._model
-        if not isinstance(self.classifier, str):
-            raise InputError(
-                f"A monitor with a {type(self.classifier).__name__} cannot be saved, because "
-                "model files hold data only. Use classifier='tree' or 'fuzzy'."
-            )
-        return {
-            "settings": self._settings,
-            "columns": model.columns.names,
-            "ignored": list(self.ignored_.items()),
-            "interval": model.interval,
-            "baseline": model.baseline.to_state(),
-            "namer": model.namer.to_state(),
-        }
+        state = self._model.to_state()
+        kind = self.classifier if isinstance(self.classifier, str) else "tree"
+        return {"settings": self._settings | {"classifier": kind}} | state
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        """Rebuild a monitor from `to_state`."""
-        self, ignored = cls(**state["settings"]), dict(state["ignored"])
-        watched = [name for name in state["columns"] if name not in ignored]
-        baseline = Baseline.from_state(state["baseline"])
-        if baseline.width != len(watched):
-            raise ValueError("the baseline does not fit the columns")
-        namer = Namer(watched).restore(state["namer"], self.classifier)
-        columns = tables.Columns(state["columns"], watched)
-        return self._adopt(Model(columns, state["interval"], baseline, namer), ignored)
+        """Rebuild a monitor from `to_state`, of any release."""
+        state = upgraded_monitor(state)
+        return cls(**state["settings"])._adopt(Model.from_state(state))
 
-    def _adopt(self, model: Model, ignored: dict[str, str]) -> Self:
-        self._fitted, self.ignored_ = model, ignored
+    def _adopt(self, model: Model) -> Self:
+        self._fitted = model
         self.reset()
         return self
 
@@ -291,8 +319,10 @@ class FaultMonitor:
 
     @property
     def _settings(self) -> dict[str, Any]:
-        names = ("false_alarm_rate", "classifier", "random_state")
+        names = ("false_alarm_rate", "classifier", "random_state", "inputs", "running")
         settings = {name: getattr(self, name) for name in names}
+        if self._fitted and self.inputs is not None:
+            settings["inputs"] = list(self._fitted.layout.inputs)
         is_seed = isinstance(self.random_state, Real)  # a generator is no setting to keep
         return settings if is_seed else settings | {"random_state": None}
 

@@ -6,7 +6,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tefd_bayes._shared.names import NORMAL
+from tefd_bayes._shared.names import NORMAL, UNKNOWN
+from tefd_bayes._shared.words import and_list, duration, numbers
+
+_VERBS = {"noisier": "grew noisier", "frozen": "froze", "missing": "stopped reporting"}
 
 
 @dataclass(frozen=True)
@@ -17,19 +20,22 @@ class SensorChange:
     ----------
     name : str
     evidence : float
-        How far it left both its usual range and what the other sensors predict; for ranking.
-    change : {"up", "down", "noisier", "quieter", "frozen", "missing"}
+        How far it moved and how far it left its expected value, in multiples of its noise.
+    change : {"up", "down", "noisier", "frozen", "missing"}
     before, after : float
-        Its mean on either side of the onset, in its own units.
+        Its mean just before the onset, and in the event, in its own units.
     spread_before, spread_after : float
         Its standard deviation on either side.
     onset, onset_low, onset_high : int
         The row where this sensor itself moved, and the bounds of the 90% credible set.
+    expected, band : float
+        The mean that it should have had in the event, and how far off it is 95% of the time.
+    unit : str
     """
 
     name: str
     evidence: float
-    change: Literal["up", "down", "noisier", "quieter", "frozen", "missing"]
+    change: Literal["up", "down", "noisier", "frozen", "missing"]
     before: float
     after: float
     spread_before: float
@@ -37,6 +43,22 @@ class SensorChange:
     onset: int
     onset_low: int
     onset_high: int
+    expected: float
+    band: float
+    unit: str
+
+    def __str__(self) -> str:
+        unit = f" {self.unit.strip()}".rstrip()
+        if self.change in _VERBS:
+            return f"{self.name} {_VERBS[self.change]}"
+        if np.isnan(self.after):
+            return f"{self.name} left the value that it had always held"
+        if abs(self.after - self.expected) > self.band:
+            after, expected = numbers(self.after, self.expected)
+            return f"{self.name} read {after}{unit} where {expected} was expected"
+        before, after = numbers(self.before, self.after)
+        verb = "rose" if self.change == "up" else "fell"
+        return f"{self.name} {verb} from {before} to {after}{unit}"
 
 
 @dataclass(frozen=True)
@@ -58,11 +80,15 @@ class Event:
     fault : str
         The name given to most of the flagged rows, or "unknown".
     confidence : float
-        That name's share of the classifier's votes, from 0 to 1; NaN for "unknown".
+        The probability that the name is right, among the known faults; NaN for "unknown".
     rule : str
         The rule that gave the name.
     kind : {"process", "instrument"}
         "instrument" where a sensor froze or failed and the rest of the plant did not change.
+    severity : float
+        How far and how long: the common logarithm of its strength, summed over its rows.
+    duration : Timedelta or None
+        From the onset to the end, where the rows have times.
     changes : tuple of SensorChange
         The sensors involved, strongest evidence first.
     first_movers : tuple of str
@@ -84,6 +110,8 @@ class Event:
     confidence: float
     rule: str
     kind: Literal["process", "instrument"]
+    severity: float
+    duration: pd.Timedelta | None
     changes: tuple[SensorChange, ...]
     first_movers: tuple[str, ...]
     onset_rows: np.ndarray = field(repr=False, compare=False)
@@ -94,6 +122,25 @@ class Event:
     def sensors(self) -> list[str]:
         """The names of the sensors involved, strongest evidence first."""
         return [change.name for change in self.changes]
+
+    @property
+    def leading(self) -> list[SensorChange]:
+        """The top three sensors, less any that the first dwarfs."""
+        top = self.changes[:3]
+        return [change for change in top if change.evidence >= top[0].evidence / 2]
+
+    @property
+    def sentence(self) -> str:
+        """What happened, for a shift engineer."""
+        if self.duration is None:
+            n_rows = self.end - self.onset + 1
+            start, length = f"row {self.onset}", f"{n_rows:,} row{'s' * (n_rows != 1)}"
+        else:
+            start = f"{self.times['onset']:%Y-%m-%d %H:%M:%S}".removesuffix(":00")
+            length = duration(self.duration)
+        what = and_list([*map(str, self.leading)] or ["the plant was not normal"])
+        name = f", which matches “{self.fault}”" * (self.fault != UNKNOWN)
+        return f"From {start}, for {length}{' so far' * self.ongoing}, {what}{name}."
 
 
 class Status(NamedTuple):
@@ -148,11 +195,14 @@ class Reading:
     scores : ndarray of float
         The alarm statistic for each row, as a multiple of its limit.
     notices : list of Notice
+    expected : ndarray or None
+        If asked for, what each of the monitor's sensors should have read.
     """
 
     faults: np.ndarray
     scores: np.ndarray
     notices: list[Notice]
+    expected: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -179,10 +229,12 @@ class Diagnosis:
         """Return a row for each event, with timestamps beside the positions where there are any."""
         positions = ["alarm", "onset", "onset_low", "onset_high", "end"]
         details = ["ongoing", "kind", "fault", "confidence", "sensors", "first_movers", "rule"]
+        details += ["severity", "sentence"]
         frame = pd.DataFrame(
             {name: [getattr(event, name) for event in self.events] for name in positions + details}
         ).astype(dict.fromkeys(positions, int))
         if isinstance(self.index, pd.DatetimeIndex):
             for place, name in enumerate(positions):
                 frame.insert(2 * place + 1, f"{name}_time", self.index[frame[name].to_numpy()])
+            frame["duration"] = pd.to_timedelta([event.duration for event in self.events])
         return frame

@@ -1,8 +1,6 @@
 """One run's passage through a monitor: batch, chunks and single rows all go through here."""
 
-import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
 
@@ -10,62 +8,22 @@ import numpy as np
 import pandas as pd
 
 from tefd_bayes._shared.archive import State
-from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.rows import NO_TIME
-from tefd_bayes.monitor.baseline import Baseline
-from tefd_bayes.monitor.describe import Describer
-from tefd_bayes.monitor.detector import Detector
-from tefd_bayes.monitor.episode import Episode
-from tefd_bayes.monitor.naming import Namer
+from tefd_bayes.monitor.detector import Detection, Memory
+from tefd_bayes.monitor.events.describe import Describer
+from tefd_bayes.monitor.events.episode import NO_SLOT, Episode
+from tefd_bayes.monitor.events.tracker import Tracker
+from tefd_bayes.monitor.handover import handed_over
+from tefd_bayes.monitor.migration import upgraded_stream
+from tefd_bayes.monitor.model import Model
+from tefd_bayes.monitor.naming.namer import NORMAL_CODE, UNKNOWN_CODE
+from tefd_bayes.monitor.naming.votes import Votes
 from tefd_bayes.monitor.results import Event, Notice, Reading, Status
-from tefd_bayes.monitor.tables import (
-    LONG_GAP,
-    Columns,
-    as_table,
-    chunks,
-    follows_gap,
-    nanoseconds,
-    usual_interval,
-)
-from tefd_bayes.monitor.tracker import Tracker
+from tefd_bayes.monitor.storage import from_state, to_state
+from tefd_bayes.monitor.tables import LONG_GAP, as_table, chunks, follows_gap, nanoseconds
 
-_INTERVAL_TOLERANCE, _ROWS_TO_JUDGE_INTERVAL = 2.5, 20
 _NO_TIMES, _LABELLED = np.array([NO_TIME]), (pd.Series, pd.DataFrame)
 _TABLE_ROWS = 2**16  # converted at a time, so that a long table is never copied whole
-
-
-@dataclass(frozen=True)
-class Model:
-    """All that a fitted monitor knows.
-
-    Attributes
-    ----------
-    interval : int or None
-        The nanoseconds between rows of the training data, if it had times.
-    """
-
-    columns: Columns
-    interval: int | None
-    baseline: Baseline
-    namer: Namer
-
-    @property
-    def fingerprint(self) -> int:
-        """A number that ties a stream's state to the baseline that it came from."""
-        return zlib.crc32(
-            self.baseline.model.noise.tobytes() + self.baseline.alarm.weights.tobytes()
-        )
-
-    def check_pace(self, times: np.ndarray) -> None:
-        """Refuse rows that come at another rate than those that taught the dynamics."""
-        found = usual_interval([times])
-        if self.interval and found and len(times) >= _ROWS_TO_JUDGE_INTERVAL:
-            ratio = found / self.interval
-            if max(ratio, 1 / ratio) > _INTERVAL_TOLERANCE:
-                raise InputError(
-                    f"These rows are {found / 1e9:g} s apart, and the monitor was fitted on rows "
-                    f"{self.interval / 1e9:g} s apart. Resample one of the two, as with --interval."
-                )
 
 
 class Stream:
@@ -84,10 +42,12 @@ class Stream:
     """
 
     def __init__(self, model: Model) -> None:
-        self._model = model
-        self._detector = Detector(model.baseline)
-        self._tracker = Tracker(model.namer, model.baseline.width)
-        self._describer = Describer(model.columns.watched, model.baseline, model.namer)
+        self._model, self._layout, self._width = model, model.layout, len(model.layout.sensors)
+        self._detector, self._tracker = model.baseline.detector(), Tracker(self._width)
+        self._describer = Describer(
+            model.layout.sensors, model.layout.units, model.baseline.model, model.interval
+        )
+        self._votes: dict[int, Votes] = {}
         self._last_time: int = NO_TIME
         self._zone: Any = None
 
@@ -96,47 +56,56 @@ class Stream:
         """The number of rows seen."""
         return self._tracker.position
 
-    def push(self, table: Any, *, notices: bool = True) -> Reading:
+    def push(self, table: Any, *, notices: bool = True, expected: bool = False) -> Reading:
         """Take the next rows.
 
         "opened" and "ended" come at the same rows however a run is cut; "renamed" is judged at
-        the end of each call. ``notices=False`` saves the work of describing events.
+        the end of each call. ``notices=False`` saves the work of describing events, and
+        ``expected=True`` adds what each sensor should have read.
         """
         table = as_table(table)
         codes, scores = np.empty(len(table), int), np.empty(len(table))
+        readings = np.empty((len(table), self._width)) if expected else None
         news: list[tuple[Any, int, int]] = []
         described: dict[int, Event] = {}
         for rows, values, times in self._pieces(table):
-            codes[rows], scores[rows] = self._advance(values, times)
+            codes[rows], found = self._advance(values, times)
+            scores[rows] = found.scores
+            if readings is not None:
+                readings[rows] = self._expected(values, times, found)
             for what, position, episode in self._tracker.take_news():
                 news.append((what, position, episode.number))
-                if notices and what == "ended":  # at once, to let go of its rows
-                    described[episode.number] = self._event(episode, ongoing=False)
-        found = []
+                if what == "ended":
+                    if notices:  # at once, to let go of its rows
+                        described[episode.number] = self._event(episode, ongoing=False)
+                    del self._votes[episode.number]
+        told = []
         if notices:
-            news += [("renamed", self.position - 1, number) for number in self._tracker.renamed()]
+            news += [("renamed", self.position - 1, number) for number in self._renamed()]
             wanted = {number for *_, number in news}
-            for episode in self._tracker.open_episodes:
+            for episode in self._tracker.episodes:
                 if episode.number in wanted:
                     described[episode.number] = self._event(episode, ongoing=True)
-            found = [Notice(what, row, described[number]) for what, row, number in news]
-        return Reading(self._model.namer.names[codes], scores, found)
+            told = [Notice(what, row, described[number]) for what, row, number in news]
+        return Reading(self._model.namer.names[codes], scores, told, readings)
 
     def update(self, row: Any) -> Status:
         """Take one row: a Series, a mapping, a vector or a one-row table."""
-        values = self._model.columns.of_row(row)
+        values = self._layout.columns.of_row(row)
         times = _NO_TIMES
         if isinstance(row, _LABELLED):
             label = row.name if row.ndim == 1 else row.index[0]
             if isinstance(label, pd.Timestamp):
                 times, self._zone = np.array([label.value]), label.tz
-        codes, scores = self._advance(values, times)
-        self._tracker.take_news()
-        return Status(self.position - 1, self._model.namer.names[codes.item()], scores.item())
+        codes, found = self._advance(values, times)
+        for what, _, episode in self._tracker.take_news():
+            if what == "ended":
+                del self._votes[episode.number]
+        return Status(self.position - 1, self._model.namer.names[codes.item()], found.scores.item())
 
     def open_events(self) -> list[Event]:
         """Return the events that have not ended, as far as they are known."""
-        return [self._event(episode, ongoing=True) for episode in self._tracker.open_episodes]
+        return [self._event(episode, ongoing=True) for episode in self._tracker.episodes]
 
     def _pieces(self, table: pd.DataFrame) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
         """Check a table, and cut it into pieces that hold no gap in time."""
@@ -145,7 +114,7 @@ class Stream:
         self._zone = getattr(table.index, "tz", None)
         for first in range(0, max(len(table), 1), _TABLE_ROWS):
             part = table.iloc[first : first + _TABLE_ROWS] if len(table) > _TABLE_ROWS else table
-            values, own = model.columns.of_table(part), times[first : first + _TABLE_ROWS]
+            values, own = self._layout.columns.of_table(part), times[first : first + _TABLE_ROWS]
             cuts = {rows.start for rows in chunks(*values.shape)} | {len(values)}
             if model.interval:
                 cuts.update(
@@ -155,34 +124,83 @@ class Stream:
                 rows = slice(first + start, first + stop)
                 yield rows, np.array(values[start:stop], order="C"), own[start:stop].copy()
 
-    def _advance(self, values: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        interval = self._model.interval
+    def _advance(self, values: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, Detection]:
+        interval, layout, first = self._model.interval, self._layout, self._tracker.position
         if interval and follows_gap(times.item(0), self._last_time, interval):
             self._detector.forget_last_rows()
             if follows_gap(times.item(0), self._last_time, interval, LONG_GAP):
-                self._detector = Detector(self._model.baseline)
+                self._detector = self._model.baseline.detector()
                 self._tracker.interrupt()
         self._last_time = times.item(-1)
-        block = self._detector.push(values)
-        return self._tracker.push(block, times), block.scores
+        found = self._detector.push(layout.extended(values, times), layout.is_running(values))
+        parts = self._tracker.push(
+            found.rows(first, times, self._width), found.strengths, found.is_quiet
+        )
+
+        # A row takes the name of its strongest event, and a name wins over "unknown".
+        codes, strongest = np.full(len(times), NORMAL_CODE), np.zeros(len(times))
+        for episode, span, strengths in parts:
+            if episode.number not in self._votes:
+                self._votes[episode.number] = Votes(self._model.namer)
+            frozen = episode.sums.stuck > 0 if episode.slot == NO_SLOT else None
+            votes, rows = self._votes[episode.number], slice(span.start - first, span.stop - first)
+            own = votes.add(span, episode.sums.background, strengths[0] > 0, frozen)
+            claims = strengths * np.where(own == UNKNOWN_CODE, 1e-20, 1)
+            np.copyto(codes[rows], own, where=claims > strongest[rows])
+            np.maximum(strongest[rows], claims, out=strongest[rows])
+        return codes, found
+
+    def _expected(self, values: np.ndarray, times: np.ndarray, found: Detection) -> np.ndarray:
+        signals, layout = self._model.baseline.model.signals, self._layout
+        readings = signals.decode(layout.extended(values, times), found.levels, found.expected)
+        return np.where(layout.is_running(values)[:, None], readings[:, : self._width], np.nan)
+
+    def _renamed(self) -> list[int]:
+        """Return the numbers of the open events whose kind or name changed since the last call."""
+        numbers = []
+        for episode in self._tracker.episodes:
+            votes = self._votes[episode.number]
+            title = f"{episode.kind}: {votes.verdict()[0]}"
+            if votes.announced not in ("", title):
+                numbers.append(episode.number)
+            votes.announced = title
+        return numbers
 
     def _event(self, episode: Episode, ongoing: bool) -> Event:
-        return self._describer.event(episode, self._tracker.context(episode), ongoing, self._zone)
+        context, verdict = self._tracker.context(episode), self._votes[episode.number].verdict()
+        return self._describer.event(episode, context, verdict, ongoing, self._zone)
 
     def to_state(self) -> State:
         """Return all that the next rows depend on, as JSON values and arrays."""
+        signals = self._model.baseline.model.signals
         return {
             "model": self._model.fingerprint,
+            "sensors": self._layout.sensors,
+            "scales": np.array([signals.mean, signals.spread])[:, : self._width],
             "last_time": self._last_time,
-            "detector": self._detector.to_state(),
+            "detector": to_state(self._detector.memory),
             "tracker": self._tracker.to_state(),
+            "votes": [self._votes[one.number].to_state() for one in self._tracker.episodes],
         }
 
     def restore(self, state: State) -> Self:
-        """Go on from `to_state`."""
-        if state["model"] != self._model.fingerprint:
-            raise InputError("This stream state was made with another model.")
+        """Go on from `to_state`. The open events of another model's state are taken over."""
+        state, own = upgraded_stream(state, fresh := self.to_state()), self._detector.memory
+        is_same_model = state["model"] == fresh["model"]
+        if is_same_model:
+            sizes = {
+                "sensor": own.window.shape[1],
+                "lag": len(own.window),
+                "factor": len(own.bases),
+            }
+            self._detector.memory = from_state(Memory, state["detector"], sizes)
+        else:
+            state = handed_over(state, fresh)
         self._last_time = int(state["last_time"])
-        self._detector.restore(state["detector"])
         self._tracker.restore(state["tracker"])
+        for episode, votes in zip(self._tracker.episodes, state["votes"], strict=True):
+            self._votes[episode.number] = Votes(self._model.namer).restore(votes)
+            if episode.slot != NO_SLOT and not is_same_model:
+                sensors = self._event(episode, ongoing=True).sensors
+                own.slots.hold(episode.slot, [*map(self._layout.sensors.index, sensors)])
         return self

@@ -1,6 +1,5 @@
-"""Users' tables, rows and labels, checked and turned into arrays."""
+"""Users' tables, times and labels, checked and turned into arrays."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -48,130 +47,6 @@ def as_runs(runs: Any) -> list[pd.DataFrame]:
             raise InputError("There are no runs to learn from.")
         return [as_table(run) for run in runs]
     return [as_table(runs)]
-
-
-def column_names(columns: Sequence[Any] | pd.Index) -> list[str]:
-    """Return distinct names: x1, x2, ... where there are none, and a.1 for a second a."""
-    if list(columns) == list(range(len(columns))):
-        return _placeholders(len(columns))
-    seen: Counter[str] = Counter()
-    names = []
-    for name in map(str, columns):
-        names.append(f"{name}.{seen[name]}" if seen[name] else name)
-        seen[name] += 1
-    return names
-
-
-def _placeholders(count: int) -> list[str]:
-    return [f"x{number}" for number in range(1, count + 1)]
-
-
-class Columns:
-    """Finds the watched sensors in a table or a row: by name, or by position if either has none.
-
-    Parameters
-    ----------
-    names : list of str
-        The columns of the training data.
-    watched : list of str
-        Those that the monitor uses.
-    """
-
-    def __init__(self, names: list[str], watched: list[str]) -> None:
-        self.names, self.watched = names, watched
-        place = {name: number for number, name in enumerate(names)}
-        self._own_places = np.array([place[name] for name in watched])
-        self._last: tuple[Any, np.ndarray] = (None, self._own_places)
-
-    def of_table(self, table: pd.DataFrame) -> np.ndarray:
-        """Return the watched columns as floats, with NaN for a missing value."""
-        places = self._places(table.columns)
-        is_whole = np.array_equal(places, np.arange(table.shape[1]))
-        chosen = table if is_whole else table.iloc[:, places]
-        if not all(dtype.kind in "fiub" for dtype in chosen.dtypes):
-            chosen = pd.DataFrame(
-                {name: _numbers(chosen.iloc[:, j], name) for j, name in enumerate(self.watched)}
-            )
-        return chosen.to_numpy(dtype=np.float64, na_value=np.nan)
-
-    def of_row(self, row: Any) -> np.ndarray:
-        """Return the watched values of a vector, mapping, Series or one-row table, as one row."""
-        cells: Any
-        columns: Any
-        if type(row) is np.ndarray and row.ndim == 1:
-            columns, cells = range(len(row)), row
-        elif isinstance(row, dict | Mapping):
-            columns, cells = list(row), list(row.values())
-        elif isinstance(row, pd.Series):
-            columns, cells = row.index, row.values
-        elif hasattr(row, "_fields"):
-            return self.of_row(self._by_name(row))
-        elif np.ndim(row) == 1:
-            columns, cells = range(len(row)), plain_table(row)
-        elif len(table := as_table(row)) == 1:
-            return np.array(self.of_table(table), order="C")
-        else:
-            raise InputError(f"update takes one row, not {len(table)}.")
-        places = self._places(columns)
-        try:
-            return np.asarray(cells, np.float64).take(places)[None]
-        except (TypeError, ValueError):  # text, which may lie in a column that is not watched
-            chosen = pd.DataFrame([np.asarray(cells, object)[places]], columns=self.watched)
-            return np.array(self.of_table(chosen), order="C")
-
-    def _by_name(self, row: Any) -> Any:
-        """Return a named tuple as a mapping, or as a vector where its columns had no names."""
-        cells = {name: cell for name, cell in row._asdict().items() if name != "Index"}
-        if any(name.startswith("_") for name in cells):  # `itertuples` drops odd names
-            if self.names != _placeholders(len(cells)):
-                raise InputError("This named tuple has lost some names. Use iterrows instead.")
-            return list(cells.values())
-        return cells
-
-    def _places(self, columns: Any) -> np.ndarray:
-        last, places = self._last  # a stream brings the same columns again and again
-        if type(columns) is type(last) and (
-            columns.equals(last) if isinstance(columns, pd.Index) else columns == last
-        ):
-            return places
-        found = column_names(columns)
-        for name, given in zip(found, map(str, columns), strict=True):
-            if name != given and given in self.watched and name not in self.names:
-                raise InputError(f"The data has two columns called {given!r}.")
-        self._last = (columns, places := self._find(found))
-        return places
-
-    def _find(self, found: list[str]) -> np.ndarray:
-        place = {name.strip().casefold(): number for number, name in enumerate(found)}
-        exact = {name: number for number, name in enumerate(found)}
-        places = [exact.get(name, place.get(name.strip().casefold(), -1)) for name in self.watched]
-        is_nameless = found == _placeholders(len(found))
-        if is_nameless or (max(places) < 0 and self.names == _placeholders(len(self.names))):
-            if len(found) != len(self.names):
-                raise InputError(
-                    f"The data has {len(found)} columns, and the monitor was fitted on "
-                    f"{len(self.names)}. Columns without names are matched by position."
-                )
-            return self._own_places
-        if absent := [name for name, at in zip(self.watched, places, strict=True) if at < 0]:
-            more = f" and {len(absent) - 5} more" if len(absent) > 5 else ""
-            raise InputError(
-                f"The data lacks columns that the monitor needs: {', '.join(absent[:5])}{more}."
-            )
-        return np.array(places)
-
-
-def _numbers(column: pd.Series, name: str) -> np.ndarray:
-    if column.dtype.kind in "mM":
-        raise InputError(f"Column {name!r} holds times, not readings. Make it the table's index.")
-    numbers = pd.to_numeric(column, errors="coerce")
-    if (is_text := (numbers.isna() & column.notna()).to_numpy()).any():
-        row = int(is_text.argmax())
-        raise InputError(
-            f"Column {name!r} holds text, {column.iloc[row]!r} in row {row}. Drop the column, or "
-            "load the file with read_table, which takes status words as missing values."
-        )
-    return numbers.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
 def row_labels(labels: Any, lengths: list[int]) -> list[np.ndarray]:
@@ -231,3 +106,10 @@ def usual_interval(times: Sequence[np.ndarray]) -> int | None:
 def follows_gap(times: Any, previous: Any, interval: int, gap: int = SHORT_GAP) -> Any:
     """Return whether each time lies more than `gap` intervals after the previous."""
     return (previous != NO_TIME) & (times > previous + gap * interval)
+
+
+def period_of(index: pd.Index, first: int, last: int) -> str:
+    """Return some rows as ``FROM..TO``, by time if they have one, as `period_mask` reads it."""
+    if isinstance(index, pd.DatetimeIndex):
+        return "..".join(index[row].isoformat(" ") for row in (first, last))
+    return f"{first}..{last}"

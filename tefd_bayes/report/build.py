@@ -27,6 +27,8 @@ def build_report(
     normal: str | Sequence[str] = (),
     exclude: str | Sequence[str] = (),
     ignore: str | Sequence[str] = (),
+    inputs: str | Sequence[str] = (),
+    running: str | None = None,
     false_alarm_rate: float | None = None,
     title: str | None = None,
     reading: Mapping[str, Any] | None = None,
@@ -45,8 +47,8 @@ def build_report(
         Periods, as "FROM..TO", in which the plant was well, and periods to leave out.
     ignore : str or list of str
         Tags to leave out of the fit, by name or by a pattern such as ``"LAB-*"``.
-    false_alarm_rate : float, default 0.01
-        For the fit.
+    inputs, running, false_alarm_rate : optional
+        For the fit, as in `FaultMonitor`.
     title : str, optional
         What to call the data; by default, the name of its file.
     reading : dict, optional
@@ -78,8 +80,11 @@ def build_report(
         if not healthy:
             raise InputError("Every row of the normal period is left out.")
         rate = FaultMonitor().false_alarm_rate if false_alarm_rate is None else false_alarm_rate
-        monitor = FaultMonitor(rate, verbose=verbose).fit(healthy)
-    elif context.ignore or false_alarm_rate is not None:
+        monitor = FaultMonitor(
+            rate, inputs=_several(inputs) or None, running=running, verbose=verbose
+        )
+        monitor.fit(healthy)
+    elif context.ignore or inputs or running or false_alarm_rate is not None:
         raise InputError("A monitor's tags and false-alarm rate are settled when it is fitted.")
 
     with progress_bar(show=verbose, label="Diagnosing rows") as bar:

@@ -11,8 +11,6 @@ import pandas as pd
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.io import period_mask
 from tefd_bayes.io.info import listed
-from tefd_bayes.monitor import FaultMonitor
-from tefd_bayes.monitor.tables import Columns
 
 
 @dataclass
@@ -73,11 +71,6 @@ class Context:
         if len(index):
             self._ends = [self._ends[0] if self._ends else index[0], index[-1]]
         return rows
-
-
-def columns_of(monitor: FaultMonitor) -> Columns:
-    """Return what finds a monitor's sensors in a table, just as the monitor does."""
-    return Columns(monitor.to_state()["columns"], monitor.sensors_)
 
 
 def with_offsets(chunks: Iterable[pd.DataFrame]) -> Iterator[tuple[int, pd.DataFrame]]:

@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 
 from tefd_bayes._shared.names import NORMAL, UNKNOWN
+from tefd_bayes._shared.words import and_list, numbers, rounded
 from tefd_bayes.io.info import counted
 from tefd_bayes.monitor.results import Diagnosis, Event, SensorChange
-from tefd_bayes.report.words import Clock, and_list, numbers, times_limit
+from tefd_bayes.report.words import Clock, times_limit
 
 # False alarms stay near the limit and soon pass.
 _SLIGHT_PEAK, _SLIGHT_ROWS = 1.5, 30
 _SENSORS_WIDTH = 48
-_VERBS = {"up": "rose", "down": "fell", "noisier": "grew noisier", "quieter": "grew quieter"}
-_VERBS |= {"frozen": "froze", "missing": "stopped reporting"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +44,11 @@ class SensorLine(NamedTuple):
 
     sensor: str
     change: str
-    before: str
-    after: str
+    actual: str
+    expected: str
+    off: str
     unit: str
     moved: str
-    evidence: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,13 +78,6 @@ class Finding:
     def peak(self) -> float:
         """The highest score, as a multiple of the alarm limit; NaN for an instrument."""
         return np.nan if self.event.kind == "instrument" else float(self._scores.max())
-
-    @cached_property
-    def weight(self) -> float:
-        """How much it matters. Length and size both count; length counts less for an instrument."""
-        if self.event.kind == "instrument":
-            return len(self._scores) ** 0.5
-        return float(np.log1p(self._scores**2).sum())
 
     @property
     def is_slight(self) -> bool:
@@ -124,7 +116,7 @@ class Finding:
     @property
     def sensors(self) -> str:
         """The sensors with the strongest evidence and what each did, as far as fits a line."""
-        told = [f"{change.name} {change.change}" for change in self._leading]
+        told = [f"{change.name} {change.change}" for change in self.event.leading]
         while len(told) > 1 and len(", ".join(told)) > _SENSORS_WIDTH:
             told.pop()
         return ", ".join(told)
@@ -146,7 +138,7 @@ class Finding:
         elif event.fault != UNKNOWN:
             sentences.append(f"It matches the known fault “{event.fault}”.")
         if event.changes:
-            told = and_list([self._tell(change) for change in self._leading])
+            told = and_list([*map(str, event.leading)])
             sentences.append(f"What changed{' most' * (len(event.changes) > 1)}: {told}.")
         return " ".join(sentences)
 
@@ -167,7 +159,9 @@ class Finding:
             else f"{clock.at(event.end)}, after {self._length}",
         }
         if event.kind == "process":
-            facts["Peak"] = f"{times_limit(self.peak)} the alarm limit"
+            facts["Severity"] = (
+                f"{event.severity:.1f}, peaking at {times_limit(self.peak)} the limit"
+            )
             if event.first_movers:
                 tie = " (too close to put in order)" * (len(event.first_movers) > 1)
                 facts["First to move"] = and_list(event.first_movers, most=6) + tie
@@ -185,19 +179,11 @@ class Finding:
             SensorLine(
                 change.name,
                 change.change,
-                *_before_and_after(change),
-                self.run.units.get(change.name, ""),
+                *_line(change),
                 self.run.clock.between(change.onset_low, change.onset_high, self.event.onset),
-                f"{change.evidence:,.1f}" * (self.event.kind == "process"),
             )
             for change in self.event.changes[:most]
         ]
-
-    @property
-    def _leading(self) -> list[SensorChange]:
-        """The top three sensors, less any that the first dwarfs."""
-        top = self.event.changes[:3]
-        return [change for change in top if not change.evidence < top[0].evidence / 10]
 
     @property
     def _scores(self) -> np.ndarray:
@@ -207,15 +193,8 @@ class Finding:
     def _length(self) -> str:
         return self.run.clock.lasting(min(self.event.onset, self.event.alarm), self.event.end)
 
-    def _tell(self, change: SensorChange) -> str:
-        told = f"{change.name} {_VERBS[change.change]}"
-        if change.change in ("up", "down") and np.isfinite([change.before, change.after]).all():
-            before, after = _before_and_after(change)
-            told += f" from {before} to {after} {self.run.units.get(change.name, '')}".rstrip()
-        return told
 
-
-def summarise(runs: Sequence[DiagnosedRun], ranked: Sequence[Finding], rate: float) -> list[str]:
+def summarise(runs: Sequence[DiagnosedRun], ranked: Sequence[Finding], backtest: str) -> list[str]:
     """Return the plain summary: a headline, then a few short paragraphs."""
     judged = [~(run.known_good | run.excluded) for run in runs]
     n_judged = sum(map(np.count_nonzero, judged))
@@ -225,8 +204,7 @@ def summarise(runs: Sequence[DiagnosedRun], ranked: Sequence[Finding], rate: flo
     )
     outside = " outside the normal period" * any(run.known_good.any() for run in runs)
     share = (
-        f"{flagged / n_judged:.1%} of the rows{outside} were flagged; the alarm is set to flag "
-        f"at most about {100 * rate:.3g}% of a healthy plant's."
+        f"{flagged / n_judged:.1%} of the rows{outside} were flagged. False alarms: {backtest}."
         if n_judged
         else "Every row was given as normal or left out, so none was judged afresh."
     )
@@ -244,18 +222,23 @@ def summarise(runs: Sequence[DiagnosedRun], ranked: Sequence[Finding], rate: flo
     paragraphs = [headline, clear[0].story]
     if len(ranked) > 1:
         where = f", in {clear[0].run.name}" * (len(runs) > 1)
-        paragraphs[1] = f"The largest is event {clear[0].number}{where}. {clear[0].story}"
+        paragraphs[1] = f"The most severe is event {clear[0].number}{where}. {clear[0].story}"
     if others := [found for found in clear[1:] if found.event.kind == "process"][:2]:
         told = [f"event {f.number} from {f.began} ({f.label})" for f in others]
-        paragraphs.append(f"Next in size: {and_list(told)}.")
+        paragraphs.append(f"Next in severity: {and_list(told)}.")
     failed = {name: None for f in clear if f.event.kind == "instrument" for name in f.event.sensors}
     if failed and len(clear) > 1:
         paragraphs.append(f"Instruments that froze or stopped reporting: {and_list([*failed])}.")
     return [*paragraphs, share]
 
 
-def _before_and_after(change: SensorChange) -> tuple[str, str]:
-    if change.change in ("noisier", "quieter"):
-        before, after = numbers(change.spread_before, change.spread_after)
-        return f"±{before}", f"±{after}"
-    return numbers(change.before, change.after)
+def _line(change: SensorChange) -> tuple[str, str, str, str]:
+    """Return what it read, what it should have read, the difference, and the unit."""
+    if change.change == "noisier":
+        after, before = numbers(change.spread_after, change.spread_before)
+        return f"±{after}", f"±{before}", "", change.unit
+    if change.change == "missing":
+        return "", "", "", ""
+    off = change.after - change.expected
+    difference = "+" * (off > 0) + rounded(off) if abs(off) > change.band else ""
+    return *numbers(change.after, change.expected), difference, change.unit

@@ -13,11 +13,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from tefd_bayes import __version__
+from tefd_bayes._shared.words import and_list
 from tefd_bayes.io import DataQuality, QualityCheck
 from tefd_bayes.report import plots
-from tefd_bayes.report.context import columns_of, with_offsets
+from tefd_bayes.report.context import with_offsets
 from tefd_bayes.report.model_card import model_facts, words_used
-from tefd_bayes.report.words import and_list, times_limit
+from tefd_bayes.report.words import times_limit
 
 if TYPE_CHECKING:
     from tefd_bayes.report.report import Report
@@ -33,7 +34,7 @@ def render(report: "Report", details: int) -> str:
     """Return the page, with plots for the `details` most important events."""
     clear = [finding for finding in report.ranked if not finding.is_slight]
     detailed = (clear or report.ranked[:3])[:details]
-    columns = columns_of(report.monitor)
+    columns = report.monitor.columns_
     excerpts = [plots.Excerpt(finding, columns) for finding in detailed]
     quality, digest = _read_again(report, excerpts)
     with matplotlib.style.context(["default", _DRAWING]):

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tefd_bayes._shared.rows import stretches
-from tefd_bayes.monitor.tables import Columns
+from tefd_bayes.monitor.columns import Columns
 from tefd_bayes.report.findings import DiagnosedRun, Finding
 from tefd_bayes.report.words import printable
 

@@ -14,6 +14,7 @@ Record = dict[str, Any]
 
 _POSITIONS = ["alarm", "onset", "onset_low", "onset_high", "end"]
 _DETAILS = ["ongoing", "kind", "fault", "confidence", "sensors", "first_movers", "rule"]
+_DETAILS += ["severity", "sentence"]
 _COLUMNS = ["event", "run", *(f"{name}_time" for name in _POSITIONS), *_POSITIONS, "peak"]
 _COLUMNS += _DETAILS
 # Where the list separator is a semicolon, a spreadsheet starts a cell after each one.

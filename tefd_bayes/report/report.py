@@ -10,13 +10,14 @@ from click import unstyle
 from tefd_bayes import __version__
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike, atomic_write
+from tefd_bayes._shared.words import duration
 from tefd_bayes.io.info import counted
 from tefd_bayes.monitor import FaultMonitor
 from tefd_bayes.report import terminal
-from tefd_bayes.report.context import Context, columns_of, with_offsets
+from tefd_bayes.report.context import Context, with_offsets
 from tefd_bayes.report.findings import DiagnosedRun, Finding, summarise
+from tefd_bayes.report.model_card import false_alarms
 from tefd_bayes.report.records import Record, as_csv, event_record, plain
-from tefd_bayes.report.words import duration
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,13 +53,15 @@ class Report:
         self.title, self.monitor, self.runs, self.context = title, monitor, runs, context
         events = [(event, run) for run in runs for event in run.diagnosis.events]
         self.findings = [Finding(number, *found) for number, found in enumerate(events, 1)]
-        self.ranked = sorted(self.findings, key=lambda found: (found.is_slight, -found.weight))
+        self.ranked = sorted(
+            self.findings, key=lambda found: (found.is_slight, -found.event.severity)
+        )
         self.files: dict[str, str] = {}
 
     @property
     def summary(self) -> list[str]:
         """A headline, then a few plain paragraphs."""
-        return summarise(self.runs, self.ranked, self.monitor.false_alarm_rate)
+        return summarise(self.runs, self.ranked, false_alarms(self.monitor.summary()["backtest"]))
 
     @property
     def extent(self) -> str:
@@ -159,7 +162,7 @@ class Report:
         from tefd_bayes.report.plots import Excerpt, plot_trends
 
         finding = self.finding(number)
-        excerpt = Excerpt(finding, columns_of(self.monitor))
+        excerpt = Excerpt(finding, self.monitor.columns_)
         for offset, chunk in with_offsets(finding.run.chunks):
             excerpt.take(chunk, offset)
         return plot_trends(excerpt)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from click import style
 
 from tefd_bayes.report.findings import Finding, SensorLine
-from tefd_bayes.report.words import printable, times_limit
+from tefd_bayes.report.words import printable
 
 _SENSORS_SHOWN = 6
 
@@ -58,14 +58,14 @@ def event_table(findings: Sequence[Finding], with_runs: bool) -> str:
             finding.run.name * with_runs,
             finding.began,
             finding.lasted,
-            times_limit(finding.peak),
+            f"{finding.event.severity:.1f}",
             finding.name * named,
             finding.sensors + " (slight)" * finding.is_slight,
         ]
         for finding in findings
     ]
-    header = ["event", "run", "began", "lasted", "peak", "fault", "sensors"]
-    return table(header, rows, right={"event", "lasted", "peak"})
+    header = ["event", "run", "began", "lasted", "severity", "fault", "sensors"]
+    return table(header, rows, right={"event", "lasted", "severity"})
 
 
 def event_card(finding: Finding, with_runs: bool) -> str:
@@ -74,7 +74,7 @@ def event_card(finding: Finding, with_runs: bool) -> str:
     parts = [f"{heading(f'Event {finding.number}: {finding.name}{where}')}\n"]
     parts[0] += labelled(finding.facts)
     if lines := finding.sensor_lines(_SENSORS_SHOWN):
-        parts.append(table(SensorLine._fields, lines, right={"before", "after", "evidence"}))
+        parts.append(table(SensorLine._fields, lines, right={"actual", "expected", "off"}))
         if (more := len(finding.event.changes) - len(lines)) > 0:
             parts[-1] += f"\n  and {more:,} more"
     return "\n\n".join(parts)

@@ -25,7 +25,7 @@ def test_one_command_goes_from_an_export_to_a_report(tefd, export):
     text = tefd("diagnose", "export.csv", *NORMAL, *outputs).stdout
     assert "1 event was found" in text
     assert "It began at 2026-03-03 10:20" in text
-    assert "flow fell from" in text
+    assert "flow read 4" in text
     assert pd.read_csv("out.csv")["onset_time"].tolist() == ["2026-03-03 10:20:00"]
     assert json.loads(Path("out.json").read_text())["events"][0]["sensors"][0] == "flow"
     digest = hashlib.sha256(Path("export.csv").read_bytes()).hexdigest()

@@ -56,7 +56,7 @@ def test_a_new_fault_is_learned_and_explained(tefd, plant, history):
     for name, seed, fault in [("leak", 1, LEAK), ("fire", 2, FIRE), ("again", 3, FIRE)]:
         plant(300, seed, faults=[fault]).to_csv(f"{name}.csv")
     labelled = ["history.csv", "--labels", "log.csv", "--false-alarm-rate", "1e-4"]
-    fit(tefd, *labelled, "--classifier", "fuzzy")
+    fit(tefd, *labelled)
     old = Path("m.tefd").read_bytes()
     assert name_of(tefd, "m.tefd", "again.csv") != "fire"
     for where in [[], ["--event", 1], ["--period", "100..199"]]:
@@ -80,7 +80,8 @@ def test_a_new_fault_is_learned_and_explained(tefd, plant, history):
         ("fit history.csv --fault history.csv -o m.tefd", "NAME=FILE"),
         ("fit history.csv --labels old.csv -o m.tefd", "No fault in old.csv"),
         ("learn history.csv -m {model} --name leak -o {model}", "would overwrite the input"),
-        ("learn history.csv -m {model} --name leak -o m.tefd", "--classifier fuzzy"),
+        ("fit history.csv --input load -o m.tefd", "inputs: there is no tag 'load'"),
+        ("fit history.csv --running flow>x -o m.tefd", "'x' is no number"),
     ],
 )
 def test_slips_are_named_and_write_nothing(tefd, history, model, command, message):

@@ -150,13 +150,12 @@ def test_a_killed_watcher_is_taken_up_again(watch, model, live, expected):
     assert not list(Path().glob(".*.part"))
 
 
-def test_a_state_is_for_one_watcher_and_one_model(tefd, watch, model, live):
+def test_a_state_is_for_one_watcher(tefd, watch, model, live):
     command = ["watch", "live.csv", "--once", "--state"]
     with _watcher.open_watcher(tb.load(model), "s", None):
         assert "Another tefd watch" in tefd(*command, "s", "-m", model, code=2).stderr
     watch("live.csv", "--once")
     tb.FaultMonitor().fit(live[170:390]).save("other.tefd")
-    assert "another model" in tefd(*command, "s", "-m", "other.tefd", code=2).stderr
     assert "not a watch state" in tefd(*command, "other.tefd", "-m", model, code=2).stderr
     assert "overwrite the input" in tefd(*command, "live.csv", "-m", model, code=2).stderr
 

@@ -119,7 +119,6 @@ def test_misuse_is_refused_by_name(plant, detector):
         "false_alarm_rate": lambda: tb.FaultMonitor(5).fit(run),
         "classifier must be": lambda: tb.FaultMonitor(classifier="forest").fit(run),
         "at most 300": lambda: tb.FaultMonitor(classifier="fuzzy").fit(np.ones((30, 301))),
-        "classifier='fuzzy'": lambda: detector.learn(run, "leak"),
         "name of a fault": lambda: (
             tb.FaultMonitor(classifier="fuzzy").fit(run).learn(run, "normal")
         ),

@@ -90,12 +90,21 @@ def test_a_stream_remembers_a_bounded_past(tree, plant):
         stream.push(plant(2000, seed, "leak", onset=0).to_numpy())
         write_archive("state", "stream", stream.to_state())
         sizes.append(len(stream.to_state()["tracker"]["history"]["times"]))
-    assert sizes == [384] * 3
+    assert sizes == [768] * 3
 
 
-def test_state_from_another_model_is_refused(tree, detector):
-    with pytest.raises(tb.InputError, match="another model"):
-        tree.stream(detector.stream().to_state())
+def test_another_model_takes_over_the_open_events(plant, tree):
+    run, stream = plant(700, 3, "leak", stop=500), tree.stream()
+    stream.push(run[:300])
+    (before,) = stream.open_events()
+    refitted = tb.FaultMonitor().fit(plant(900, 4).iloc[:, ::-1].drop(columns="ambient") + 0.1)
+    stream = refitted.stream(stream.to_state())
+    (after,) = stream.open_events()
+    assert (after.number, after.onset, after.sensors[0]) == (before.number, before.onset, "level")
+    assert after.changes[0].after == pytest.approx(before.changes[0].after)
+    (notice,) = [one for one in stream.push(run[300:]).notices if one.what != "renamed"]
+    assert (notice.what, notice.event.number) == ("ended", before.number)
+    assert 499 <= notice.event.end < 530
 
 
 def test_a_saved_model_gives_the_same_answers_in_a_new_process(tree, eventful):

@@ -137,7 +137,7 @@ def test_a_table_brings_its_name_and_units_from_its_file():
     Path("export.csv").write_text(f"{header}\n,m3/h,%,kW,bar\n{rows}")
     report = report_on(tb.read_table("export.csv"))
     assert report.title == "export.csv"
-    assert re.search(r"flow fell from \S+ to \S+ m3/h", report.summary[1])
+    assert re.search(r"flow read 4\S+ m3/h where \S+ was expected", report.summary[1])
 
 
 def test_a_frozen_instrument_is_told_from_the_process():

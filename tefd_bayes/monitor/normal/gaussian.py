@@ -5,21 +5,18 @@ cells M, the precision of the rest is P - P[:, M] inv(P[M, M]) P[M, :], so the w
 number of missing cells and not with the window.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.jit import kernel, kernel_with
-from tefd_bayes.monitor.storage import stored
+from tefd_bayes.monitor.storage import PerSensor
 
 _VARIANCE, _OPTIMISM, _WHOLE_SCALE = range(3)
 
 
-class ModelArrays(NamedTuple):
-    """A `NormalModel` as kernels take it.
+class Predictor(NamedTuple):
+    """`Dynamics` as kernels take them.
 
     Attributes
     ----------
@@ -27,7 +24,7 @@ class ModelArrays(NamedTuple):
     present : ndarray
         The precision's rows for the window's newest cells.
     errors : ndarray of shape (3, n_sensors)
-        Each sensor's error variance, by how much the precision understates it, and the factor
+        Each signal's error variance, by how much the precision understates it, and the factor
         that standardises it when no cell is missing.
     """
 
@@ -37,65 +34,73 @@ class ModelArrays(NamedTuple):
     errors: np.ndarray
 
 
-@dataclass(frozen=True)
-class NormalModel:
-    """How the sensors move together in normal operation.
+class Dynamics(NamedTuple):
+    """How the signals move together from row to row.
 
     Attributes
     ----------
     centre, precision : ndarray
-        Of a window of standardised rows.
+        Of a window.
     noise : ndarray
-        Each sensor's error on unseen rows, when predicted from the rest of the window.
-    ridge : float
-        What was added to the covariance's diagonal.
+        Each signal's error on unseen rows, when predicted from the rest of the window.
+    ranges : ndarray
+        Each signal's lowest and highest level in the baseline.
+    gain_errors : ndarray
+        The variance to allow in each innovation, for a unit by which the signal in a row is out
+        of range.
     """
 
-    centre: np.ndarray
-    precision: np.ndarray
-    noise: np.ndarray
-    ridge: float
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        """Rebuild from ``asdict(model)``."""
-        centre, noise = stored(state["centre"], -1), stored(state["noise"], -1)
-        if not 0 < len(noise) < len(centre) or len(centre) % len(noise):
-            raise ValueError("the normal model's window is no whole number of rows")
-        precision = stored(state["precision"], len(centre), len(centre))
-        return cls(centre, precision, noise, float(state["ridge"]))
+    centre: Annotated[np.ndarray, float, "cell"]
+    precision: Annotated[np.ndarray, float, "cell", "cell"]
+    noise: PerSensor
+    ranges: Annotated[np.ndarray, float, 2, "sensor"]
+    gain_errors: Annotated[np.ndarray, np.float32, "sensor", "sensor"]
 
     @property
     def lags(self) -> int:
         """The rows before the present one that a window holds."""
         return len(self.centre) // len(self.noise) - 1
 
-    @cached_property
-    def arrays(self) -> ModelArrays:
-        """What `predict_errors` needs."""
+    def predictor(self) -> Predictor:
+        """Return what `innovations_of` needs."""
         present = np.ascontiguousarray(self.precision[-len(self.noise) :])
         diagonal = self.precision.diagonal()[-len(self.noise) :]
         optimism = np.maximum(self.noise**2 * diagonal, max(np.median(self.noise**2 * diagonal), 1))
         errors = np.array([self.noise**2, optimism, 1 / (diagonal * self.noise)])
-        return ModelArrays(self.centre, self.precision, present, errors)
+        return Predictor(self.centre, self.precision, present, errors)
 
-    def residuals(self, rows: np.ndarray) -> np.ndarray:
-        """Return each cell's standardised prediction error, for all but the first `lags` rows."""
-        return predict_errors(self.arrays, rows)
+    def gains(self) -> np.ndarray:
+        """Return the lasting innovation of each signal, for a unit shift of the one in a row."""
+        width = len(self.noise)
+        present = self.predictor().present.reshape(width, -1, width)
+        return present.sum(axis=1).T * self.predictor().errors[_WHOLE_SCALE]
+
+    def step_responses(self) -> np.ndarray:
+        """Return, by row and signal, the innovations that follow a unit step in that signal."""
+        width = len(self.noise)
+        own = self.precision[-width:].reshape(width, -1, width).diagonal(axis1=0, axis2=2)[::-1]
+        return own.cumsum(axis=0) / (own[0] * self.noise)
 
 
 @kernel
-def predict_errors(model: ModelArrays, rows: np.ndarray) -> np.ndarray:
-    """Return `NormalModel.residuals`; other kernels may call this too."""
-    size, width = len(model.centre), rows.shape[1]
-    cells, windows = rows.ravel(), np.empty((len(rows) + 1 - size // width, size))
+def innovations_of(model: Predictor, levels: np.ndarray, recent: np.ndarray) -> np.ndarray:
+    """Return each cell's standardised error, given the rest of its window.
+
+    `recent` holds the rows before these, and is moved on.
+    """
+    (n_rows, width), lags = levels.shape, len(recent)
+    rows = np.empty((lags + n_rows, width))
+    _copy(recent, rows)
+    _copy(levels, rows[lags:])
+    _copy(rows[n_rows:], recent)
+    cells, windows = rows.ravel(), np.empty((n_rows, len(model.centre)))
     is_whole = _gather(cells, model.centre, width, windows)
-    if len(windows) == 1:  # a matrix product would spend longer rearranging its operands
+    if n_rows == 1:  # a matrix product would spend longer rearranging its operands
         pulls = np.dot(model.present, windows[0]).reshape(1, width)
     else:
         pulls = np.dot(windows, model.present.T)
     if is_whole:
-        for row in range(len(pulls)):
+        for row in range(n_rows):
             for j in range(width):
                 pulls[row, j] *= model.errors[_WHOLE_SCALE, j]
     else:
@@ -103,14 +108,12 @@ def predict_errors(model: ModelArrays, rows: np.ndarray) -> np.ndarray:
     return pulls
 
 
-def complete(windows: np.ndarray, precision: np.ndarray) -> np.ndarray:
-    """Fill the missing cells of centred windows, in place, with their conditional means.
-
-    Returns the sum of the conditional covariances.
-    """
-    doubt = np.zeros(precision.shape)
-    _complete(windows, precision, doubt)
-    return doubt
+@kernel
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    """Copy into the first rows of `target`; a slice assignment would take seconds to compile."""
+    for row in range(len(source)):
+        for j in range(source.shape[1]):
+            target[row, j] = source[row, j]
 
 
 @kernel
@@ -179,7 +182,7 @@ def _allow_for_gaps(
     errors: np.ndarray,
     pulls: np.ndarray,
 ) -> None:
-    """Turn ``windows @ precision[:, present]`` into residuals, given the cells that exist."""
+    """Turn ``windows @ precision[:, present]`` into innovations, given the cells that exist."""
     size, width = len(precision), pulls.shape[1]
     first = size - width
     missing, explained = np.full(size + 1, -1), np.zeros(width)
@@ -219,7 +222,8 @@ def _allow_for_gaps(
 
 
 @kernel
-def _complete(windows: np.ndarray, precision: np.ndarray, doubt: np.ndarray) -> None:
+def complete(windows: np.ndarray, precision: np.ndarray, moments: np.ndarray) -> None:
+    """Give the missing cells of centred windows their means; add their covariances to `moments`."""
     size = len(precision)
     missing, pull = np.full(size + 1, -1), np.empty(size)
     covariance = np.empty((0, 0))
@@ -244,4 +248,4 @@ def _complete(windows: np.ndarray, precision: np.ndarray, doubt: np.ndarray) -> 
         for a in range(count):
             window[missing[a]] = -_dot(covariance[a], pull, count)
             for b in range(count):
-                doubt[missing[a], missing[b]] += covariance[a, b]
+                moments[missing[a], missing[b]] += covariance[a, b]

@@ -11,11 +11,11 @@ import pandas as pd
 
 from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.gptree.rules import describe_path
 from tefd_bayes.gptree.tree import Tree
+from tefd_bayes.monitor.naming.rules import Wording
 
 MAX_LEAVES = 64
-MAX_FUZZY_SENSORS = 300  # a fuzzy rule holds a covariance over three features for each
+MAX_FUZZY_SENSORS = 300  # a fuzzy rule holds a covariance over a few features for each
 
 _ROWS_FOR_A_LEAF = 15  # examples that a leaf must put right to earn its place
 _GENERATIONS = 20  # longer runs fit the accidents of the training runs
@@ -24,6 +24,8 @@ _FUZZY_RULES = 4  # for each fault
 
 class Classifier(Protocol):
     """What the monitor asks of a classifier."""
+
+    kind: str
 
     @property
     def estimator(self) -> Any:
@@ -39,8 +41,8 @@ class Classifier(Protocol):
     def assess(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's probabilities, in the order of `faults`, and its rule's number."""
 
-    def rules(self) -> list[str]:
-        """Return the rules, by number."""
+    def rules(self, wording: Wording, features: list[str]) -> list[str]:
+        """Return the rules, by number, given the features of each sensor that it takes."""
 
 
 class TreeClassifier:
@@ -48,6 +50,8 @@ class TreeClassifier:
 
     It works from the estimator's state, so that diagnosing does not wait for scikit-learn to load.
     """
+
+    kind = "tree"
 
     def __init__(self, state: State) -> None:
         self._state, self._tree = state, Tree.from_state(state["tree"])
@@ -88,13 +92,9 @@ class TreeClassifier:
         leaves = self._tree.apply(features)
         return self._tree.proba.take(leaves, axis=0), leaves
 
-    def rules(self) -> list[str]:
+    def rules(self, wording: Wording, features: list[str]) -> list[str]:
         """Return a rule for each leaf."""
-        tree, names = self._tree, self._state["columns"]
-        return [
-            f"IF {describe_path(tree, tree.path(leaf), names, 'AND')} THEN {self.faults[label]}"
-            for leaf, label in enumerate(tree.label)
-        ]
+        return wording.rules(self._tree, features, self.faults)
 
     def to_state(self) -> State:
         """Return the estimator's state."""
@@ -109,29 +109,31 @@ class _Estimator:
         """The classes."""
         return [str(name) for name in self.estimator.classes_]
 
-    def to_state(self) -> State:
-        """Return the estimator's state."""
-        return self.estimator.to_state()
-
 
 class FuzzyClassifier(_Estimator):
     """Evolving fuzzy rules, which can learn a fault without the data of the others."""
+
+    kind = "fuzzy"
 
     def __init__(self, state: State | None = None) -> None:
         from tefd_bayes.efs import EvolvingFuzzyClassifier as Fuzzy
 
         self.estimator = Fuzzy.from_state(state) if state else Fuzzy(max_rules=_FUZZY_RULES)
 
+    def to_state(self) -> State:
+        """Return the estimator's state."""
+        return self.estimator.to_state()
+
     def learn(self, features: pd.DataFrame, name: str) -> None:
         """Add examples of one fault."""
         self.estimator.partial_fit(np.arcsinh(features), [name] * len(features))
 
     def assess(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each row's probabilities and most active rule, from the leading features."""
-        assessment = self.estimator.assess(np.arcsinh(features[:, : self.estimator.n_features_in_]))
+        """Return each row's probabilities and most active rule."""
+        assessment = self.estimator.assess(np.arcsinh(features))
         return assessment.probabilities, assessment.rule
 
-    def rules(self) -> list[str]:
+    def rules(self, wording: Wording, features: list[str]) -> list[str]:
         """Return the rules in words, with "typical" meaning normal operation."""
         names = self.estimator.feature_names_in_
         usual = np.arcsinh([float(name.endswith(" surprise")) for name in names])
@@ -152,7 +154,7 @@ class OtherClassifier(_Estimator):
         from sklearn.base import clone
         from sklearn.utils.validation import has_fit_parameter
 
-        self.estimator = clone(estimator)
+        self.estimator, self.kind = clone(estimator), type(estimator).__name__
         unseeded = [
             name
             for name, value in self.estimator.get_params().items()
@@ -176,9 +178,16 @@ class OtherClassifier(_Estimator):
             probabilities = estimator.predict(rows)[:, None] == estimator.classes_
         return probabilities.astype(np.float64, order="C"), probabilities.argmax(axis=1)
 
-    def rules(self) -> list[str]:
+    def rules(self, wording: Wording, features: list[str]) -> list[str]:
         """Return who names each class."""
-        return [f"{type(self.estimator).__name__} says {name}" for name in self.estimator.classes_]
+        return [f"{self.kind} says {name}" for name in self.estimator.classes_]
+
+    def to_state(self) -> State:
+        """Refuse, since model files hold data only."""
+        raise InputError(
+            f"A monitor with a {self.kind} cannot be saved, because model "
+            "files hold data only. Use classifier='tree' or 'fuzzy'."
+        )
 
 
 def check_kind(kind: Any, n_sensors: int) -> None:

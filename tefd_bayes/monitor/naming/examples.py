@@ -11,28 +11,29 @@ from typing import NamedTuple
 import numpy as np
 
 from tefd_bayes.monitor.baseline import Baseline
-from tefd_bayes.monitor.detector import Detector
-from tefd_bayes.monitor.history import Rows
-from tefd_bayes.monitor.sensors import FROZEN
-from tefd_bayes.monitor.signature import (
+from tefd_bayes.monitor.events.history import Rows
+from tefd_bayes.monitor.naming.signature import (
+    DEVIATION,
     LEVEL,
-    MEAN,
+    OFFSET,
     SLOW_SQUARE,
     SQUARE,
     amplified,
     new_sums,
     running_moments,
 )
+from tefd_bayes.monitor.normal.signals import FROZEN
 from tefd_bayes.monitor.tables import is_fault
 
+_LEAD_ROWS = 128  # before a label, in which the detector settles
 _EXAMPLES_FOR_A_START = 30
 _SHARE_FROM_TRUE_START = 0.3
 _LAST_START = 0.85  # of the way through a case
 _YOUTH = 1.5  # above 1 favours young signatures, which differ most from each other
 _STEADY_SPREAD, _WANDERING_SPREAD, _SENSOR_SPREAD = 0.25, 0.4, 0.2  # of the logarithm of a gain
-_LEVEL_BLUR, _MEAN_BLUR, _SQUARE_BLUR = 1.5, 0.15, 0.15
+_LEVEL_BLUR, _OFFSET_BLUR, _SQUARE_BLUR = 1.5, 0.15, 0.15
 _STEADY = 0.5
-_LONGEST_CASE = 2000
+_LONGEST_CASE = 20_000
 _LEAST_DETECTED = 0.05
 _STEADINESS_BLOCKS = 16
 
@@ -54,42 +55,38 @@ class Examples(NamedTuple):
 
 
 def find_cases(
-    baseline: Baseline, values: np.ndarray, labels: np.ndarray
+    baseline: Baseline, width: int, values: np.ndarray, labels: np.ndarray
 ) -> list[tuple[str, Case]]:
-    """Return each labelled stretch of a run, with its name."""
+    """Return each labelled stretch of a run, with its name. The first columns are the sensors."""
     edges = np.flatnonzero(np.r_[True, labels[1:] != labels[:-1], True])
-    cases = []
-    for start, stop in pairwise(edges.tolist()):
-        if is_fault(labels[start]):
-            lead = min(start, 2 ** len(baseline.alarm.gains))
-            cases.append((labels[start], _case(baseline, values[start - lead : stop], lead)))
-    return cases
+    return [
+        (labels[start], _case(baseline, width, values[start - lead : stop], lead))
+        for start, stop in pairwise(edges.tolist())
+        if is_fault(labels[start])
+        for lead in [min(start, _LEAD_ROWS)]
+    ]
 
 
-def _case(baseline: Baseline, values: np.ndarray, lead: int) -> Case:
+def _case(baseline: Baseline, width: int, values: np.ndarray, lead: int) -> Case:
     """Follow a stretch that the label marks from row `lead` on."""
-    pieces, first, n_rows = [], None, 0
-    for rows, block in Detector(baseline).follow(values):
-        flags = block.flags | (block.condition == FROZEN).any(axis=1)
-        flags[: max(lead - rows.start, 0)] = False
-        pieces.append((block.levels, block.residuals, block.condition, flags))
-        if first is None and flags.any():
-            row = int(flags.argmax())
-            first = max(rows.start + row - block.flags[row] * block.windows[row] // 2, 0)
-        n_rows = rows.stop
-        if first is not None and n_rows > first + _LONGEST_CASE:
-            break
-    levels, residuals, condition, flags = map(np.concatenate, zip(*pieces, strict=True))
+    pieces, marks = [], []
+    for piece, found in baseline.detector().follow(values):
+        pieces.append(found.rows(piece.start, np.zeros(len(found.scores), np.int64), width))
+        marks.append((found.strengths > 0).any(axis=1) | (found.condition == FROZEN).any(axis=1))
+    flags = np.concatenate(marks)
+    flags[:lead] = False
     # The classifier is asked about flagged rows only, but a fault that is hardly ever flagged
     # must still be learned.
-    if first is None or flags.sum() < _LEAST_DETECTED * (n_rows - max(first, lead)):
-        first, flags[lead:] = lead, True
-    stop = min(int(np.flatnonzero(flags)[-1]) + 1, first + _LONGEST_CASE)
-    whole = Rows(0, np.zeros(n_rows, np.int64), levels, residuals, condition)
-    return Case(whole.between(first, stop), flags[first:stop])
+    if flags.sum() <= _LEAST_DETECTED * (len(flags) - flags.argmax()):
+        flags[lead:] = True
+    flagged = np.flatnonzero(flags)
+    rows = Rows.joined(pieces).between(flagged[0], min(flagged[-1] + 1, flagged[0] + _LONGEST_CASE))
+    return Case(Rows.joined([rows]), flags[rows.start : rows.stop])
 
 
-def draw_examples(cases: list[Case], for_one_case: int, rng: np.random.Generator) -> Examples:
+def draw_examples(
+    cases: list[Case], for_one_case: int, noise: np.ndarray, rng: np.random.Generator
+) -> Examples:
     """Return examples of one fault in random order; more cases give up to three times as many."""
     per_case = for_one_case * min(np.sqrt(len(cases)), 3) / len(cases)
     n_restarts = max(int(per_case / _EXAMPLES_FOR_A_START), 1)
@@ -103,8 +100,8 @@ def draw_examples(cases: list[Case], for_one_case: int, rng: np.random.Generator
             places = rng.random(int(np.ceil(share * per_case))) ** _YOUTH * len(later)
             chosen = later[places.astype(int)]
             rows = case.rows.between(first + start, first + start + chosen.max() + 1)
-            sums = new_sums(rows.levels.shape[1])
-            moments.append(running_moments(sums, rows)[chosen])
+            sums, calm = new_sums(len(noise)), np.zeros((3, len(noise)))
+            moments.append(running_moments(sums, rows, noise, calm)[chosen])
             ages.append(chosen + 1)
     drawn, age = np.concatenate(moments), np.concatenate(ages)
     wanders = _steadiness(cases) < _STEADY
@@ -117,10 +114,10 @@ def draw_examples(cases: list[Case], for_one_case: int, rng: np.random.Generator
 
 def blurred(moments: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Vary each sensor of each example as runs do, so that only wide margins separate faults."""
-    shape = moments[:, MEAN].shape
+    shape = moments[:, OFFSET].shape
     result = amplified(moments, rng.lognormal(0, _SENSOR_SPREAD, shape))
-    result[:, LEVEL] += rng.normal(0, _LEVEL_BLUR, shape)
-    result[:, MEAN] += rng.normal(0, _MEAN_BLUR, shape)
+    result[:, [LEVEL, DEVIATION]] += rng.normal(0, _LEVEL_BLUR, (shape[0], 2, shape[1]))
+    result[:, OFFSET] += rng.normal(0, _OFFSET_BLUR, shape)
     result[:, [SQUARE, SLOW_SQUARE]] *= rng.lognormal(0, _SQUARE_BLUR, (shape[0], 2, shape[1]))
     return result
 
@@ -131,7 +128,7 @@ def _steadiness(cases: list[Case]) -> float:
         [
             block.mean(axis=0)
             for case in cases
-            for errors in [np.arcsinh(np.nan_to_num(case.rows.residuals))]
+            for errors in [np.arcsinh(np.nan_to_num(case.rows.innovations))]
             for block in np.array_split(errors, min(_STEADINESS_BLOCKS, len(errors)))
         ]
     )

@@ -1,0 +1,1 @@
+"""From residuals to evidence: running statistics, and the limits that normal rows support."""

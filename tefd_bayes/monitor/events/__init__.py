@@ -1,0 +1,1 @@
+"""From evidence to events: when each opens and ends, when it began, and in which sensors."""

@@ -1,0 +1,1 @@
+"""From events to names: signatures, examples, the classifiers, and "unknown"."""

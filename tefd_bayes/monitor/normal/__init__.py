@@ -1,0 +1,1 @@
+"""What each sensor should read, and how it should move. The equations are in docs/monitor.md."""

@@ -1,0 +1,61 @@
+"""Find the stretches of a baseline that were not normal after all."""
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import binary_erosion, binary_propagation, uniform_filter1d
+
+from tefd_bayes.monitor import constants
+
+_N_BLOCKS, _ODD_BLOCKS = 20, 2  # what comes back in more blocks than this is a habit
+_MOST_LEFT_OUT = 0.06  # of a signal's cells; more than this is another way of running
+_LASTING_ROWS = 15
+_WILD = 30  # times the reach of all other values
+_ALONG_TIME = np.ones((3, 1), bool)
+
+
+def stand_ins(values: np.ndarray) -> np.ndarray:
+    """Mark a value such as -9999 that lies far from all of its tag's others, however often."""
+    sizes = _sizes(values)
+    is_extreme = sizes == sizes.max(axis=0)
+    reach = np.where(is_extreme, 0, sizes).max(axis=0)
+    is_rare = is_extreme.mean(axis=0) <= _MOST_LEFT_OUT
+    return is_extreme & is_rare & (reach > 0) & (sizes.max(axis=0) / _WILD > reach)
+
+
+def far_out(residuals: np.ndarray) -> np.ndarray:
+    """Mark, by row and signal, the cells far beyond the peaks of nearly all blocks of time."""
+    marks = _far_out(_sizes(residuals))
+    if len(residuals) >= _N_BLOCKS * _LASTING_ROWS:
+        rest = np.where(marks, 0, _centred(residuals))
+        marks |= _far_out(np.abs(uniform_filter1d(rest, _LASTING_ROWS, axis=0)))
+    odd = np.flatnonzero(marks.any(axis=0))
+    lasting = binary_erosion(marks[:, odd], np.ones((_LASTING_ROWS, 1)))
+    spells = np.logical_or.reduceat(lasting, _block_edges(len(marks)))
+    # A lasting spell that comes a second time is another way of running.
+    marks[:, odd] &= (np.diff(1 * spells, axis=0, prepend=0) > 0).sum(axis=0) < 2
+    return marks & np.isfinite(residuals)
+
+
+def _block_edges(n_rows: int) -> np.ndarray:
+    return np.arange(_N_BLOCKS) * n_rows // _N_BLOCKS
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    medians = pd.DataFrame(values[:: len(values) // 5000 + 1]).median().to_numpy()
+    return np.nan_to_num(values - medians)
+
+
+def _sizes(values: np.ndarray) -> np.ndarray:
+    return np.abs(_centred(values))
+
+
+def _far_out(sizes: np.ndarray) -> np.ndarray:
+    peaks = np.sort(np.maximum.reduceat(sizes, _block_edges(len(sizes))), axis=0)
+    rounding = 1e-9 * peaks[-1] + np.finfo(float).tiny
+    middling, usual = peaks[[_N_BLOCKS // 2, -_ODD_BLOCKS - 1]] + rounding
+    # Where the peaks differ much among themselves, a still higher one is to be expected.
+    is_far = sizes / (constants.FAR_OUT * (usual / middling) ** 2) > usual
+    odd = np.flatnonzero(is_far.any(axis=0))
+    whole = binary_propagation(is_far[:, odd], _ALONG_TIME, sizes[:, odd] > usual[odd])
+    is_far[:, odd] = whole & (whole.mean(axis=0) <= _MOST_LEFT_OUT)
+    return is_far
