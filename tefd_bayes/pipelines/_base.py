@@ -41,7 +41,9 @@ def _read_run(run: Any, sensors: list[str] | None, name: str) -> pd.DataFrame:
     run = as_pandas(run if isinstance(run, pd.DataFrame) else getattr(run, "table", run))
     run = run.to_frame() if isinstance(run, pd.Series) else run
     index = run.index if isinstance(run, pd.DataFrame) else None
-    if index is not None and not run.columns.equals(pd.RangeIndex(run.shape[1])):
+    is_named = index is not None and not run.columns.equals(pd.RangeIndex(run.shape[1]))
+    by_position = sensors == _positions(len(sensors or ()))  # the first run had no names
+    if is_named and not (by_position and set(sensors or ()).isdisjoint(run.columns)):
         run = run.set_axis([str(column) for column in run.columns], axis=1)
         if run.columns.has_duplicates:
             raise InputError(f"{name} has two columns of one name.")
@@ -55,10 +57,14 @@ def _read_run(run: Any, sensors: list[str] | None, name: str) -> pd.DataFrame:
         raise InputError(
             f"{name} must be a table of rows and sensors, not of shape {values.shape}."
         )
-    sensors = sensors or [f"x{column}" for column in range(values.shape[1])]
+    sensors = sensors or _positions(values.shape[1])
     if values.shape[1] != len(sensors):
         raise InputError(f"{name} has {values.shape[1]} columns, not {len(sensors)}.")
     return pd.DataFrame(np.where(np.isinf(values), np.nan, values), index, sensors)
+
+
+def _positions(n_columns: int) -> list[str]:
+    return [f"x{column}" for column in range(n_columns)]
 
 
 def read_row_labels(labels: Any, runs: Any, tables: list[pd.DataFrame]) -> list[np.ndarray]:

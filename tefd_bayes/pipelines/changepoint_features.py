@@ -107,6 +107,11 @@ class ChangepointFeatures(TransformerMixin, BaseEstimator):
         self._seed = int(np.random.default_rng(self.random_state).integers(2**63))
         return self
 
+    def fit_transform(self, X: Any, y: Any = None) -> pd.DataFrame:
+        """Fit, and return a row for each run. The runs are read once, so they may be generated."""
+        tables = read_runs(X)
+        return self.fit(tables).transform(tables)
+
     def transform(self, X: Any) -> pd.DataFrame:
         """Return a row for each run. A sensor with fewer than 6 values in a run gets NaN."""
         check_is_fitted(self)

@@ -7,7 +7,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import tefd_bayes as tb
-from tefd_bayes.pipelines import changepoint_tree
+from tefd_bayes.pipelines import changepoint_features, changepoint_tree
 
 SENSORS = ["flow", "heat", "level"]
 
@@ -36,14 +36,21 @@ def test_features_describe_the_change_and_lead_back_to_its_posterior(settings):
     assert features.posterior(RUNS[1], "flow").onset == 30
 
 
-def test_metropolis_agrees_and_is_repeated_for_a_cell():
-    runs = [run[["flow"]] for run in RUNS[:2]]
-    sampled = tb.ChangepointFeatures(method="metropolis", random_state=0)
-    table = sampled.fit_transform(runs)
-    np.testing.assert_allclose(table, tb.ChangepointFeatures().fit_transform(runs), atol=0.2)
-    posterior = sampled.posterior(runs[1], "flow")
-    assert posterior.r_hat is not None
-    assert posterior.pmf @ np.arange(len(runs[1])) == table.loc[1, "flow onset"]
+def test_metropolis_agrees_and_a_cell_keeps_its_seed(monkeypatch):
+    fitted = {}
+
+    def fit_once_for_each_seed(series, **settings):  # sampling takes seconds
+        if (seed := settings["random_state"]) not in fitted:
+            fitted[seed] = tb.fit_changepoint(series, **settings)
+        return fitted[seed]
+
+    runs = [RUNS[0][["flow"]]]
+    exact = tb.ChangepointFeatures().fit_transform(runs)
+    monkeypatch.setattr(changepoint_features, "fit_changepoint", fit_once_for_each_seed)
+    sampled = tb.ChangepointFeatures(method="metropolis")
+    np.testing.assert_allclose(sampled.fit_transform(runs), exact, atol=0.2)
+    assert sampled.posterior(runs[0], "flow").r_hat is not None
+    assert len(fitted) == 1
 
 
 def test_runs_come_in_any_form_and_columns_in_any_order():
@@ -52,6 +59,9 @@ def test_runs_come_in_any_form_and_columns_in_any_order():
     shuffled = [run[:60][SENSORS[::-1]].assign(note="text") for run in RUNS[:3]]
     for runs in (shuffled, np.array([run[:60] for run in RUNS[:3]])):
         pd.testing.assert_frame_equal(features.transform(runs), expected)
+    unnamed = tb.ChangepointFeatures().fit(RUNS[0].to_numpy())
+    np.testing.assert_array_equal(unnamed.transform(RUNS[0][:60]), expected[:1])
+    assert features.fit_transform(run[:60] for run in RUNS[:3]).equals(expected)
     dead = features.transform(RUNS[0][:60].assign(heat=np.nan))
     assert dead.isna().sum(axis=1).item() == dead.filter(like="heat").size == 4
 
