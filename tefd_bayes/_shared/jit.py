@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numba
@@ -19,12 +18,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class _Cache(FunctionCache):
-    """numba's cache, in which a file that a power cut has damaged is only a miss."""
+    """numba's cache, in which a file that is damaged, or names an old type, is only a miss."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             return super().load_overload(signature, context)
-        except (EOFError, UnpicklingError):
+        except Exception:  # unpickling can raise anything
             self.flush()
             return None
 
