@@ -15,7 +15,7 @@ from tefd_bayes._shared.lazy import lazy_names
 from tefd_bayes._shared.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from tefd_bayes import datasets, evaluation, pipelines, report
+    from tefd_bayes import datasets, evaluation, fleet, pipelines, report
     from tefd_bayes._shared.errors import InputError
     from tefd_bayes.changepoint import (
         OnlineChangepoint,
@@ -42,6 +42,7 @@ __all__ = [
     "datasets",
     "evaluation",
     "fit_changepoint",
+    "fleet",
     "load",
     "pipelines",
     "read_table",
@@ -66,7 +67,7 @@ _HOMES = {
     "segment": "changepoint",
     "switchpoint_model": "changepoint",
 }
-_SUBPACKAGES = [*_HOMES.values(), "datasets", "evaluation", "report"]
+_SUBPACKAGES = [*_HOMES.values(), "datasets", "evaluation", "fleet", "report"]
 __getattr__ = lazy_names(__name__, _HOMES | {name: name for name in _SUBPACKAGES})
 
 

@@ -16,7 +16,7 @@ from tefd_bayes._shared.errors import InputError
 from tefd_bayes.cli._reading import flags_only
 
 COMMANDS = ["demo", "check", "changes", "fit", "diagnose", "explain", "learn", "watch"]
-COMMANDS += ["evaluate", "reproduce"]
+COMMANDS += ["fleet", "evaluate", "reproduce"]
 _TEXT_OPTIONS = ("--ignore", "--inputs", "--keep", "--notify", "--rename", "--running", "--sensor")
 
 

@@ -76,16 +76,21 @@ def flags_only(message: str) -> str:
     return re.sub(rf" \((?:{'|'.join(_OPTIONS)})=[^()]*\)", "", message)
 
 
+def note(text: str) -> None:
+    """Say something on standard error."""
+    click.echo(f"note: {text}", err=True)
+
+
 def print_notes(table: "pd.DataFrame", seen: set[str] | None = None) -> None:
     """Say on standard error what was assumed in reading a table, but for the notes in `seen`."""
     from tefd_bayes.io import reading_info
 
     seen = set() if seen is None else seen
     info = reading_info(table)
-    for note in info.notes:
-        if note not in seen:
-            seen.add(note)
-            click.echo(f"note: {info.source}: {flags_only(note)}", err=True)
+    for text in info.notes:
+        if text not in seen:
+            seen.add(text)
+            note(f"{info.source}: {flags_only(text)}")
 
 
 def load_runs(path: str, reading: dict[str, Any]) -> "list[Run]":
@@ -101,11 +106,9 @@ def load_runs(path: str, reading: dict[str, Any]) -> "list[Run]":
         return runs
     dated = list(map(with_rieth_onset, runs))
     if dated != runs:
-        note = "faults are taken to start where they do in Rieth's runs of this length"
-        click.echo(f"note: {path}: {note}; see --fault-start", err=True)
+        note(f"{path}: faults are taken to start as in Rieth's data set; see --fault-start")
     elif any(run.onset == 0 and "simulationRun" in run.name for run in runs):
-        note = "faults are taken to start at the first sample"
-        click.echo(f"note: {path}: {note}; see --fault-start", err=True)
+        note(f"{path}: faults are taken to start at the first sample; see --fault-start")
     return dated
 
 

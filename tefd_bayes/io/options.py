@@ -47,7 +47,8 @@ class ReadOptions:
     missing : tuple of str
         Numbers that stand for a bad value, such as -9999.
     keep : tuple of str
-        Columns to keep as tags, though they look like counters, times or remarks.
+        Columns to keep as tags, though they look like counters, times or remarks; or as
+        words, though they look like switches.
     interval : str
         The step of the grid on which tags are aligned, such as "1min".
     max_gap : str

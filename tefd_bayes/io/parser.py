@@ -194,7 +194,7 @@ class Parser:
         categories, bad_values = {}, {}
         for tag, words in self._states().items():
             meanings = {word: float(code) for code, word in enumerate(words)}
-            if _is_switch(words):
+            if _is_switch(words) and self.tags[tag] not in self.options.keep:
                 meanings = {w: cells.SWITCH[w.lower()] for w in words if cells.is_switch(w)}
                 self.notes.add(f"read on and off as 1 and 0 in {self.tags[tag]!r}")
             else:

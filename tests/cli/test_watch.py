@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import tefd_bayes as tb
-from tefd_bayes.cli import _following, _watcher
+from tefd_bayes.cli._watchers import locked
 
 FAULTS = [("flow", 100, 160, -8), ("heat", 400, 450, 8)]
 
@@ -110,7 +110,7 @@ def test_a_file_may_grow_be_rotated_and_be_rewritten(watch, live, expected, monk
 
     path.touch()
     steps = historian()
-    monkeypatch.setattr(_following.time, "sleep", lambda seconds: next(steps))
+    monkeypatch.setattr("tefd_bayes.cli._watchers.sleep", lambda seconds: next(steps))
     assert watch(path) == expected
 
 
@@ -150,12 +150,11 @@ def test_a_killed_watcher_is_taken_up_again(watch, model, live, expected):
     assert not list(Path().glob(".*.part"))
 
 
-def test_a_state_is_for_one_watcher(tefd, watch, model, live):
+def test_a_state_is_for_one_watcher(tefd, model, live):
     command = ["watch", "live.csv", "--once", "--state"]
-    with _watcher.open_watcher(tb.load(model), "s", None):
+    with locked("s"):
         assert "Another tefd watch" in tefd(*command, "s", "-m", model, code=2).stderr
-    watch("live.csv", "--once")
-    tb.FaultMonitor().fit(live[170:390]).save("other.tefd")
+    tb.load(model).save("other.tefd")
     assert "not a watch state" in tefd(*command, "other.tefd", "-m", model, code=2).stderr
     assert "overwrite the input" in tefd(*command, "live.csv", "-m", model, code=2).stderr
 
