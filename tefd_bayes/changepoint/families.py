@@ -15,7 +15,7 @@ _LARGEST_RATE = 100  # above it counts are as good as normal, and that family ha
 _WINDOW = 11  # of the running median that skew is measured from
 _SAMPLE = 2000  # samples that are enough to judge a shape
 _DEGREES = np.array([1, 1.5, 2, 2.5, 3, 4, 5, 7, 10, 15, 30])
-_DECISIVE = 4.0  # log likelihood that a further parameter must gain
+DECISIVE = 4.0  # log likelihood that a further parameter must gain
 
 
 @kernel
@@ -59,7 +59,7 @@ def skew_direction(values: np.ndarray) -> int:
     windows = sliding_window_view(values, _WINDOW)[:: 1 + values.size // _SAMPLE]
     noise = np.sort(windows[:, _WINDOW // 2] - np.sort(windows)[:, _WINDOW // 2])
     below, above = -noise[noise.size // 20], noise[-1 - noise.size // 20]
-    if min(below, above) <= 0:
+    if min(below, above) <= 0 or np.mean(noise == 0) > 0.3:  # a curve is its own running median
         return 0
     skew = (above - below) / (above + below)  # Kelly's measure
     return int(np.sign(skew)) if abs(skew) > max(0.15, 2.5 / math.sqrt(noise.size)) else 0
@@ -78,7 +78,7 @@ def lognormal_origin(values: np.ndarray) -> tuple[float, bool]:
     logs = np.log1p(pairs / margins[:, None, None])
     scatter = np.abs(logs[..., 1] - logs[..., 0]).mean(axis=1) * (margins / usual)
     fits = -len(pairs) * (np.log(scatter + 1e-300) + logs.mean(axis=(1, 2)))
-    return float(values.min() - margins[fits.argmax()]), bool(fits.max() - fits[-1] > _DECISIVE)
+    return float(values.min() - margins[fits.argmax()]), bool(fits.max() - fits[-1] > DECISIVE)
 
 
 def fit_student(residuals: np.ndarray) -> tuple[float, float, bool]:
@@ -94,4 +94,4 @@ def fit_student(residuals: np.ndarray) -> tuple[float, float, bool]:
     best = fits.argmax()
     gain = squares.size * (fits[best] + np.log(2 * np.pi * np.e * squares.mean()) / 2)
     noisy = np.median(squares) > 1e-6
-    return float(_DEGREES[best]), math.sqrt(variance[best, 0]), bool(noisy and gain > _DECISIVE)
+    return float(_DEGREES[best]), math.sqrt(variance[best, 0]), bool(noisy and gain > DECISIVE)

@@ -4,13 +4,22 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
 import pytensor
 from pytensor.graph.replace import vectorize_graph
+from pytensor.graph.rewriting.basic import in2out, node_rewriter
+from pytensor.graph.rewriting.utils import rewrite_graph
 
-from tefd_bayes.changepoint.models._pymc import BlockedStep, pm, pt
+from tefd_bayes.changepoint.models._pymc import (
+    BlockedStep,
+    local_remove_check_parameter,
+    pm,
+    pt,
+    remove_value_transforms,
+)
 from tefd_bayes.changepoint.models.beta_evidence import RATE, SHAPE
 from tefd_bayes.changepoint.models.switchpoint import Draws, Switchpoint
 
@@ -96,8 +105,6 @@ def log_joint(model: Any, states: Draws, length: int) -> np.ndarray:
 
     The graph is evaluated on whole arrays by NumPy, which needs no compiler and no time to compile.
     """
-    from pymc.model.transform.conditioning import remove_value_transforms
-
     for variable in model.free_RVs:
         model.set_initval(variable, None)
     model = remove_value_transforms(model)
@@ -105,11 +112,9 @@ def log_joint(model: Any, states: Draws, length: int) -> np.ndarray:
         value: pt.tensor(value.name, dtype=value.dtype, shape=(None, *value.type.shape))
         for value in model.value_vars
     }
-    from pymc.logprob.utils import local_remove_check_parameter
-    from pytensor.graph.rewriting.basic import in2out
-    from pytensor.graph.rewriting.utils import rewrite_graph
-
-    density = rewrite_graph(model.logp(), (), custom_rewrite=in2out(local_remove_check_parameter))
+    density = rewrite_graph(
+        model.logp(), (), custom_rewrite=in2out(local_remove_check_parameter, _in_pairs)
+    )
     evaluate = pytensor.function(
         list(batched.values()),
         vectorize_graph(density, batched),
@@ -123,6 +128,12 @@ def log_joint(model: Any, states: Draws, length: int) -> np.ndarray:
                 for start in range(0, count, size)
             ]
         )
+
+
+@node_rewriter([pt.mul, pt.add])
+def _in_pairs(graph: Any, node: Any) -> list[Any] | None:
+    """Split a sum or product of many terms, which PyTensor would take one value at a time."""
+    return [reduce(node.op, node.inputs)] if len(node.inputs) > 2 else None
 
 
 def _spread_out(fitted: Switchpoint, chains: int) -> list[dict[str, int]]:

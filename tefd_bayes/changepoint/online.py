@@ -75,7 +75,7 @@ class OnlineChangepoint:
 
     def __init__(
         self,
-        hazard: float = 1e-3,
+        hazard: float = 5e-5,
         threshold: float = 0.5,
         *,
         model: Literal["regression", "fuzzy"] | None = None,
@@ -214,7 +214,9 @@ def _line_noise(values: np.ndarray) -> tuple[float, float, float]:
         smallest, repeats = min(smallest, move) if move else smallest, repeats + (move == 0)
     tails = (n - 1) * fourths / squares**2 - 2 if squares else 1.0
     rounding = smallest**2 / 4 if repeats and squares else 0.0
-    weight = 1 / (max(inflation, tails, 1.0) * (1 + 10 / n))  # so few samples may understate both
+    weight = 1 / max(
+        inflation / (1 + 1.5 / math.sqrt(n)), (tails / (1 + 4 / math.sqrt(n))) ** 2, 1.0
+    )
     return weight, rounding + 1e-24, variance
 
 
@@ -254,13 +256,11 @@ def weigh_onsets(
     for j in range(alive):
         after = join(_read(table, j, _AFTER), sample, _NO_SEAM) if table[j, _AFTER] else sample
         _write(table, j, _AFTER, after)
-        if after[0] < MIN_LENGTH:
-            log_odds = -np.inf
-        else:
-            log_odds = (unbroken - cost(_read(table, j, _BEFORE), model) - cost(after, model)) / 2
+        log_odds = (unbroken - cost(_read(table, j, _BEFORE), model) - cost(after, model)) / 2
+        if log_odds > best:
+            best, onset = log_odds, int(table[j, _ONSET])
+        if after[0] >= MIN_LENGTH:
             odds += table[j, _WEIGHT] * math.exp(min(log_odds, 600.0))
-            if log_odds > best:
-                best, onset = log_odds, int(table[j, _ONSET])
             spacing = table[j - 1, _AFTER] / after[0] if j else np.inf
             if spacing < closest:
                 closest = spacing

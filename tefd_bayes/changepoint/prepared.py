@@ -11,6 +11,7 @@ from tefd_bayes._shared.checks import check_choice, check_number
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.changepoint.cleaning import MIN_SAMPLES, clean
 from tefd_bayes.changepoint.families import (
+    DECISIVE,
     FAMILIES,
     discrete_family,
     lognormal_origin,
@@ -103,7 +104,7 @@ class Prepared:
         """Return values in the sensor's units."""
         with np.errstate(over="ignore"):
             return self.origin + self.unit * (
-                np.exp(values) if self.family == "lognormal" else values
+                np.exp(np.minimum(values, 300)) if self.family == "lognormal" else values
             )
 
     def regime(self, level: Any, slope: Any, spread: Any) -> Regime:
@@ -163,7 +164,10 @@ def prepare(series: np.ndarray, timeline: Timeline, family: str | None, period: 
             return skewed
         plain = _with_season(plain, fresh, skewed.period)  # the skew may be the cycle's own
         return skewed if skew_direction(plain.values[fresh]) else plain
-    return _with_season(plain, fresh, period)
+    plain = _with_season(plain, fresh, period)
+    if family is None and plain.family == "normal" and plain.period:
+        return _additive_or_multiplicative(plain, fresh)
+    return plain
 
 
 def _with_family(readings: np.ndarray, times: np.ndarray, given: str | None) -> Prepared:
@@ -204,6 +208,19 @@ def _skewed(series: Prepared, fresh: Any) -> Prepared | None:
     if not (gains and origin < (sign * values).min()):
         return None
     return Prepared(series.readings, series.times, "lognormal", sign * origin, sign)
+
+
+def _additive_or_multiplicative(series: Prepared, fresh: Any) -> Prepared:
+    """Take logarithms of a series whose cycle and noise grow with its level."""
+    readings = series.readings[fresh]
+    if not 0 < 1.5 * readings.min() < readings.max():
+        return series
+    logged = _with_season(
+        Prepared(series.readings, series.times, "lognormal"), fresh, series.period
+    )
+    plain, relative = (np.abs(np.diff(s.values[fresh])).mean() for s in (series, logged))
+    gain = readings.size * (np.log(plain / relative) - np.log(readings).mean())
+    return logged if gain > 2 * DECISIVE else series
 
 
 def _with_season(series: Prepared, fresh: Any, period: float | None) -> Prepared:

@@ -75,7 +75,7 @@ def _may_have_cycle(values: np.ndarray, times: np.ndarray, low: float, high: flo
 
 
 def _peaks(values: np.ndarray, times: np.ndarray, tries: int) -> list[float]:
-    """Return the frequencies that stand out of the whitened periodogram, at most three."""
+    """Return the frequencies that stand out of the whitened periodogram, and their fundamentals."""
     bounds = best_split(values)
     residuals = detrended(values, times, bounds if np.diff(bounds).min() > 2 else bounds[::2])
     white = residuals[1:] - correlation(residuals) * residuals[:-1]
@@ -113,7 +113,7 @@ def _peaks(values: np.ndarray, times: np.ndarray, tries: int) -> list[float]:
             best = next(
                 k for k, s in zip(divisors, support, strict=True) if s >= 0.8 * max(support)
             )
-            found.append(place / size / best)
+            found += [place / size / k for k in {1, best}]
     return found
 
 
@@ -123,19 +123,28 @@ def _fit_cycle(
     """Fit harmonics and changes in turn; return the cycle and the description length with it."""
     bounds, centred = np.array([0, values.size]), times - times.mean()
     rho = correlation(detrended(values, times, bounds))
+
+    def with_cycle(frequency: float) -> tuple[Season, float]:
+        cycle, count, _ = _harmonics(values, centred, bounds, frequency, rho)
+        price = 6 + math.log(values.size) + count * (4 + math.log(values.size))
+        return Season(round(1 / frequency, 9), cycle), _length(
+            values - cycle, times, bounds
+        ) + price
+
     for turn in range(3):
-        cycle, count, correction = _harmonics(values, centred, bounds, frequency, rho)
+        if turn:
+            rest = values - with_cycle(frequency)[0].values
+            bounds = fit_lines(rest, times).bounds
+            rho = correlation(detrended(rest, times, bounds))
         if not known:
-            frequency += correction
-            whole = 1 / max(round(1 / frequency), 2)
-            if turn == 2 and abs(whole - frequency) * np.ptp(times) < 0.06:
-                frequency = whole
-            cycle, count, _ = _harmonics(values, centred, bounds, frequency, rho)
-        if turn < 2:
-            bounds = fit_lines(values - cycle, times).bounds
-            rho = correlation(detrended(values - cycle, times, bounds))
-    price = 6 + math.log(values.size) + count * (4 + math.log(values.size))
-    return Season(1 / frequency, cycle), _length(values - cycle, times, bounds) + price
+            frequency += _harmonics(values, centred, bounds, frequency, rho)[2]
+    season, length = with_cycle(frequency)
+    whole, its_length = with_cycle(1 / max(round(1 / frequency), 2))
+    return (
+        (whole, min(length, its_length))
+        if its_length < length + 6 and not known
+        else (season, length)
+    )
 
 
 def _harmonics(

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from tefd_bayes.changepoint.segmentation import Change, Segmentation, Shift
 
 _PICTURES = (".png", ".svg", ".pdf")
+_MOMENTS, _TOGETHER, _NAMED = 8, 3, 4  # most moments shown; least sensors in one; sensors named
+_REACH = 3  # rows on each side of a moment within which sensors change together
+_SHORT_LIST = 30  # lines; a longer list would push the moments off the screen
 
 
 @click.command()
@@ -26,6 +29,7 @@ _PICTURES = (".png", ".svg", ".pdf")
     type=click.Path(dir_okay=False, path_type=Path),
     help="Draw the changes in this .png, .svg or .pdf file.",
 )
+@click.option("--all", "list_all", is_flag=True, help="List every change, however many.")
 @click.option("--json", "as_json", is_flag=True, help="Print every detail as JSON.")
 @reading_options
 def changes(
@@ -33,13 +37,15 @@ def changes(
     sensors: tuple[str, ...],
     run_name: str | None,
     plot: Path | None,
+    list_all: bool,
     as_json: bool,
     reading: dict[str, Any],
 ) -> None:
     """Find when each sensor's level, slope or spread changed.
 
     FILE is an export as it is, or - for standard input. It needs no model and no tuning. Rows count
-    from 0, and an onset is the first row of the new regime.
+    from 0, and an onset is the first row of the new regime. The moments at which many sensors
+    changed together come first.
     """
     if plot and plot.suffix.lower() not in _PICTURES:
         raise InputError(f"--plot needs a .png, .svg or .pdf file, not {plot.name!r}")
@@ -68,7 +74,16 @@ def changes(
             records += [{"run": name, **record} for record in _records(result)]
         else:
             pages.append(heading(where + _headline(result)))
-            pages += _tables(result, reading_info(table).units)
+            if moments := _moments(result):
+                pages += ["When the most sensors changed together:", _moment_table(result, moments)]
+            if (
+                moments
+                and not list_all
+                and sum(len(c.shifts) for c in result.changes) > _SHORT_LIST
+            ):
+                pages.append("Add --all to list every change, or --sensor NAME for one sensor's.")
+            else:
+                pages += _tables(result, reading_info(table).units)
     if as_json:
         click.echo(json.dumps({"changes": records}, indent=2, allow_nan=False))
     else:
@@ -98,6 +113,42 @@ def _headline(result: "Segmentation") -> str:
     count, sensors = len(result.changes), result.data.shape[1] - len(result.skipped)
     found = f"{count:,} change{'s' * (count > 1)}" if count else "No change"
     return f"{found} in {len(result.data):,} rows of {sensors:,} sensor{'s' * (sensors > 1)}"
+
+
+def _moments(result: "Segmentation") -> list[tuple[int, list[str]]]:
+    """Return the onsets near which the most sensors changed, each with those, strongest first."""
+    import numpy as np
+
+    onsets, left = result.onsets, np.ones(len(result.changes), dtype=bool)
+    sizes = np.array([len(change.shifts) for change in result.changes])
+    moments = []
+    while left.any() and len(moments) < _MOMENTS:
+        by_row = np.bincount(onsets[left], sizes[left], len(result.data))
+        nearby = np.convolve(by_row, np.ones(2 * _REACH + 1))[onsets + _REACH]
+        near = left & (np.abs(onsets - onsets[(nearby * left).argmax()]) <= _REACH)
+        shifts = [shift for j in np.flatnonzero(near) for shift in result.changes[j].shifts]
+        names = [str(shift.sensor) for shift in sorted(shifts, key=lambda s: -s.log_odds)]
+        moments.append((int(onsets[(sizes * near).argmax()]), list(dict.fromkeys(names))))
+        left &= ~near
+    moments.sort(key=lambda moment: -len(moment[1]))
+    return [m for m in moments if len(m[1]) >= max(_TOGETHER, len(moments[0][1]) / 4)]
+
+
+def _moment_table(result: "Segmentation", moments: list[tuple[int, list[str]]]) -> str:
+    from tefd_bayes.report.terminal import table
+    from tefd_bayes.report.words import Clock
+
+    clock = Clock(result.data.index)
+    rows = [
+        [
+            "" if clock.times is None else str(onset),
+            clock.at(onset),
+            str(len(names)),
+            ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED),
+        ]
+        for onset, names in moments
+    ]
+    return table(["row", "onset", "sensors", "strongest first"], rows, right={"row", "sensors"})
 
 
 def _tables(result: "Segmentation", units: dict[str, str]) -> Iterator[str]:

@@ -74,3 +74,16 @@ def test_mistakes_are_named(export, arguments, message):
     result = changes(*arguments)
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
+
+
+def test_the_moments_that_many_sensors_share_come_first():
+    rng, rows = np.random.default_rng(0), np.arange(400)[:, None]
+    values = rng.normal(size=(400, 20)) + 9 * (rows >= 10 + 9 * np.arange(20))
+    values[:, :12] += 20 * (rows >= 300 + np.arange(12) % 2)
+    values[:, 15:] += 20 * (rows >= 250)
+    pd.DataFrame(values).add_prefix("tag").to_csv("plant.csv", index=False)
+    lines = changes("plant.csv").stdout.splitlines()
+    assert [line.split()[1:3] for line in lines[5:7]] == [["300", "12"], ["250", "5"]]
+    assert len(lines) == 9
+    assert "--all" in lines[-1]
+    assert changes("plant.csv", "--all").stdout.count("level") == 37

@@ -84,6 +84,11 @@ def _switchpoint(prior: np.ndarray) -> Any:
     return pm.Categorical("m", chances, initval=allowed[allowed.size // 2])
 
 
+def _clip(value: Any, low: Any, high: Any) -> Any:
+    """Clip with operations that NumPy has; uncompiled, ``pt.clip`` takes one value at a time."""
+    return pt.minimum(pt.maximum(value, low), high)
+
+
 def _temper(variable: Any, observed: np.ndarray, weight: float) -> None:
     """Raise an observed variable's likelihood to a power."""
     pm.Potential("tempering", (weight - 1) * pm.logp(variable, observed).sum())
@@ -135,11 +140,11 @@ def regression_model(
         rho = phi ** evidence.lags(ticks).astype(np.int64) * (places > 0)
         rho = pt.switch(spread & pt.eq(places, m), 0.0, rho)
         gain = pt.sqrt((1 - phi**2) / (1 - rho**2))
-        after, knee = m <= places, pt.as_tensor(time)[pt.clip(m - 1, 0, values.size - 1)]
+        after, knee = m <= places, pt.as_tensor(time)[_clip(m - 1, 0, values.size - 1)]
         duration = pt.as_tensor(evidence.DURATIONS)[form]
-        top = pt.as_tensor(time)[pt.clip(m + duration - 1, 0, values.size - 1)]
+        top = pt.as_tensor(time)[_clip(m + duration - 1, 0, values.size - 1)]
         height = pt.switch(ramp, time[-1], top - knee)
-        ramped = pt.clip(time - knee, 0, height) - rho * pt.clip(lagged - knee, 0, height)
+        ramped = _clip(time - knee, 0, height) - rho * _clip(lagged - knee, 0, height)
         columns = (
             gain * pt.switch(spread & after, 0.0, 1 - rho),
             gain * trend * (time - rho * lagged),

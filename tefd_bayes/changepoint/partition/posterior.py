@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.changepoint.models.regimes import MIN_LENGTH, Model, cost, join, moments, seam
+from tefd_bayes.changepoint.models.regimes import MIN_LENGTH, Line, Model, cost, join, moments, seam
 from tefd_bayes.changepoint.partition.search import NEGLIGIBLE, onset_costs
 from tefd_bayes.changepoint.partition.sensor import Partition
 
@@ -29,7 +29,14 @@ class PartitionPosterior:
 
         self._cuts, widths = _candidates(partition)
         size = len(self._cuts)
-        links = link_regimes(partition.x, partition.y, self._cuts, widths, partition.model)
+        model = partition.model
+        if isinstance(
+            model, Line
+        ):  # the search's price of a change has only part of its onset's prior
+            model = model._replace(
+                change_penalty=model.change_penalty + math.log(1 + len(partition.y) / 40)
+            )
+        links = link_regimes(partition.x, partition.y, self._cuts, widths, model)
         self._links = csr_array(links, shape=(size, size))
 
         reached, visits, counts = np.zeros(size), np.zeros(size), []

@@ -49,7 +49,11 @@ def fit_lines(series: np.ndarray, times: np.ndarray, sensor_count: int = 1) -> P
     """Segment one of `sensor_count` continuous sensors, which share the risk of a false change."""
     rows, times, values, centre, scale, resolution = _prepare(series, times)
     bounds, model, wanders = _settle(times, values, resolution, 8 + 2 * math.log(sensor_count))
-    if wanders and _is_one_curve(times, values, bounds):
+    if (
+        _is_one_curve(times, values, bounds)
+        if wanders
+        else _only_swings(times, values, bounds, model)
+    ):
         bounds, model = np.array([0, len(values)]), model._replace(change_penalty=np.inf)
     centre_onsets(times, values, bounds, model)
     return Partition(rows, times, values, bounds, model, centre, scale, wanders)
@@ -87,10 +91,14 @@ def detrended(columns: np.ndarray, times: np.ndarray, bounds: np.ndarray) -> np.
 def description_length(
     values: np.ndarray, times: np.ndarray, bounds: np.ndarray, penalty: float
 ) -> float:
-    """Return the cost of lines in AR(1) noise, on a scale that any two partitions share."""
+    """Return the cost of lines in AR(2) noise, on a scale that any two partitions share."""
     residuals = detrended(values, times, bounds)
-    innovations = residuals[1:] - noise.correlation(residuals) * residuals[:-1]
-    return len(values) * math.log(np.mean(innovations**2) + 1e-20) + penalty * (len(bounds) - 2)
+    lagged = np.array([residuals[1:-1], residuals[:-2]])
+    fit = np.linalg.lstsq(lagged @ lagged.T, lagged @ residuals[2:], rcond=1e-9)[0]
+    squares = np.append([0, 0], (residuals[2:] - fit @ lagged) ** 2)
+    sizes, prior = np.diff(bounds), 4 * squares.mean() + 1e-20
+    variances = (np.add.reduceat(squares, bounds[:-1]) + prior) / (sizes + 4)
+    return float(sizes @ np.log(variances)) + penalty * (len(bounds) - 2)
 
 
 def _settle(
@@ -217,6 +225,14 @@ def _search(times: np.ndarray, values: np.ndarray, model: Model) -> np.ndarray:
         sharp = half * (1 + np.flatnonzero(np.abs(sums[2:] - sums[:-2]) > 4 * spread))
         suggested[sharp[:, None] + np.arange(half + 1)] = True
     return best_partition(times, values, np.flatnonzero(suggested), model, 12)
+
+
+def _only_swings(times: np.ndarray, values: np.ndarray, bounds: np.ndarray, model: Line) -> bool:
+    """Say whether many turns are the swings of an irregular cycle, which AR(2) noise describes."""
+    if len(bounds) < 7 or len(values) > _LONG:
+        return False
+    unbroken = description_length(values, times, bounds[[0, -1]], 0)
+    return unbroken < description_length(values, times, bounds, model.change_penalty / 2)
 
 
 def _is_one_curve(times: np.ndarray, values: np.ndarray, bounds: np.ndarray) -> bool:
