@@ -39,6 +39,9 @@ NO_CHANGE = {
         make_noise(1000, correlation=0.97, random_state=rng) + rng.normal(size=1000)
     ),
     "10 white sensors, 200": lambda rng: rng.normal(size=(200, 10)),
+    "four cycles of 3σ, 400": lambda rng: rng.normal(3 * np.sin(np.arange(400) * np.pi / 50)),
+    "lognormal, 200": lambda rng: rng.lognormal(size=200),
+    "Poisson counts, 200": lambda rng: rng.poisson(3, 200),
     "random walk, 300": lambda rng: rng.normal(size=300).cumsum(),
 }
 ONE_CHANGE = {

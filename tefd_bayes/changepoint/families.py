@@ -25,17 +25,18 @@ def discrete_family(series: np.ndarray) -> int:
     Whole numbers are counts only if they scatter as counts do. A series in which no sample
     differs from both neighbours is a state, such as a valve's, and every move of it is a change.
     """
-    values, n = np.empty(series.size), 0
-    low, high, whole = np.inf, -np.inf, True
-    two_valued = True
+    low, high, two_valued, whole = np.inf, -np.inf, True, True
     for value in series:
         if np.isfinite(value):
             two_valued &= not low < high or value in (low, high)
             whole &= value >= 0 and value == np.floor(value)
             if not (two_valued or whole):
                 return NORMAL
-            low, high, values[n] = min(low, value), max(high, value), value
-            n += 1
+            low, high = min(low, value), max(high, value)
+    values, n = np.empty(series.size), 0
+    for value in series:
+        if np.isfinite(value):
+            values[n], n = value, n + 1
     lone, total = 0, 0.0
     for i in range(n):
         lone += 0 < i < n - 1 and values[i - 1] != values[i] != values[i + 1]
@@ -79,6 +80,23 @@ def lognormal_origin(values: np.ndarray) -> tuple[float, bool]:
     scatter = np.abs(logs[..., 1] - logs[..., 0]).mean(axis=1) * (margins / usual)
     fits = -len(pairs) * (np.log(scatter + 1e-300) + logs.mean(axis=(1, 2)))
     return float(values.min() - margins[fits.argmax()]), bool(fits.max() - fits[-1] > DECISIVE)
+
+
+def local_noise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the running median, and the median distance from it on each sample's noisier side."""
+    from scipy.ndimage import median_filter
+
+    centre = median_filter(values, _WINDOW, mode="mirror")
+    scale = median_filter(np.abs(values - centre), 2 * _WINDOW + 1, mode="mirror")
+    padded = np.pad(scale, _WINDOW, mode="edge")
+    return centre, np.maximum(padded[: scale.size], padded[-scale.size :])
+
+
+def has_heavy_tails(values: np.ndarray) -> bool:
+    """Say whether wild samples are so common that they often fall close together."""
+    centre, scale = local_noise(values := values[:_SAMPLE])
+    wild = np.count_nonzero((np.abs(values - centre) > 7 * scale) & (scale > 0))
+    return bool(wild >= max(3, 0.015 * values.size))
 
 
 def fit_student(residuals: np.ndarray) -> tuple[float, float, bool]:

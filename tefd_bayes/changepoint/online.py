@@ -139,8 +139,8 @@ class OnlineChangepoint:
         self._centre, self._scale = 0.0, 1.0
         if not self._discrete:
             self._centre = float(np.median(values))
+            values = _without_spikes(values)
             self._scale = float(np.abs(values - self._centre).max()) or abs(self._centre) or 1.0
-            values = self._without_spikes(values)
             samples = [
                 (row, value) for (row, _), value in zip(samples, values.tolist(), strict=True)
             ]
@@ -153,14 +153,6 @@ class OnlineChangepoint:
         for row, value in samples:
             if self._model is not None:
                 self._weigh(row, value)
-
-    def _without_spikes(self, values: np.ndarray) -> np.ndarray:
-        scaled = (values - self._centre) / self._scale
-        noise = 2 * np.median(np.abs(np.diff(scaled)))
-        pull_in_spikes(
-            scaled, np.arange(scaled.size, dtype=float), scaled.size, noise, values.copy()
-        )
-        return self._centre + self._scale * scaled
 
     def _pair(self, row: Any, value: Any) -> tuple[float, float]:
         """Return the two statistics by which the regime's model knows a sample."""
@@ -191,6 +183,12 @@ class OnlineChangepoint:
             self.changed, self.onset, self._model = True, onset, None
             # What came between the onset and its discovery may belong to either regime.
             self._recent = deque((sample for sample in self._recent if sample[0] >= row), _MEMORY)
+
+
+def _without_spikes(values: np.ndarray) -> np.ndarray:
+    noise, pulled = 2 * np.median(np.abs(np.diff(values))), values.copy()
+    pull_in_spikes(pulled, np.arange(values.size, dtype=float), values.size, noise, values)
+    return pulled
 
 
 def _belongs(value: float, family: str) -> bool:

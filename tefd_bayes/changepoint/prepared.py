@@ -14,6 +14,8 @@ from tefd_bayes.changepoint.families import (
     DECISIVE,
     FAMILIES,
     discrete_family,
+    has_heavy_tails,
+    local_noise,
     lognormal_origin,
     skew_direction,
 )
@@ -24,6 +26,7 @@ from tefd_bayes.changepoint.partition.sensor import Partition, fit_conjugate, fi
 from tefd_bayes.changepoint.seasons import find_season
 
 LONG_ENOUGH = 48  # samples; fewer cannot show skew, a cycle or several changes
+_BOUND = 3.0  # median distances from the running median
 
 
 class Regime(NamedTuple):
@@ -42,6 +45,12 @@ class Regime(NamedTuple):
     level: Any
     slope: Any
     spread: Any
+
+
+def flat_regime(values: np.ndarray) -> Regime:
+    """Return the mean and standard deviation of values of any size."""
+    size = np.abs(values).max() or 1.0
+    return Regime(float(size * (values / size).mean()), 0.0, float(size * (values / size).std()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +101,16 @@ class Prepared:
                 values = (values - self.origin) * np.sign(self.unit)
             values = np.log(values) if self.family == "lognormal" else np.sign(values)
         return values if self.season is None or self.family == "poisson" else values - self.season
+
+    @cached_property
+    def bounded(self) -> np.ndarray:
+        """The values, with those of a Student t held near their running median (Huber, 1964)."""
+        if self.family != "student":
+            return self.values
+        bounded, values = self.values.copy(), self.values[self.rows]
+        centre, scale = local_noise(values)
+        bounded[self.rows] = values.clip(centre - _BOUND * scale, centre + _BOUND * scale)
+        return bounded
 
     @cached_property
     def exposure(self) -> np.ndarray:
@@ -158,16 +177,20 @@ def prepare(series: np.ndarray, timeline: Timeline, family: str | None, period: 
             raise InputError("a series of two values takes no period; use family='normal'")
         return plain
     fresh = _fresh_rows(plain)
-    if family is None and plain.family == "normal" and (skewed := _skewed(plain, fresh)):
+    if family is not None or plain.family != "normal":
+        return _with_season(plain, fresh, period)
+    if skewed := _skewed(plain, fresh):
         skewed = _with_season(skewed, fresh, period)
-        if not skewed.period:
+        if not (period := skewed.period):
             return skewed
-        plain = _with_season(plain, fresh, skewed.period)  # the skew may be the cycle's own
-        return skewed if skew_direction(plain.values[fresh]) else plain
     plain = _with_season(plain, fresh, period)
-    if family is None and plain.family == "normal" and plain.period:
-        return _additive_or_multiplicative(plain, fresh)
-    return plain
+    if plain.period and (multiplicative := _multiplicative(plain, fresh)):
+        return multiplicative
+    values = plain.values[fresh]
+    if skewed and skew_direction(values):  # or else the skew was the cycle's own
+        return skewed
+    heavy = len(values) >= LONG_ENOUGH and has_heavy_tails(values)
+    return replace(plain, family="student") if heavy else plain
 
 
 def _with_family(readings: np.ndarray, times: np.ndarray, given: str | None) -> Prepared:
@@ -210,17 +233,17 @@ def _skewed(series: Prepared, fresh: Any) -> Prepared | None:
     return Prepared(series.readings, series.times, "lognormal", sign * origin, sign)
 
 
-def _additive_or_multiplicative(series: Prepared, fresh: Any) -> Prepared:
-    """Take logarithms of a series whose cycle and noise grow with its level."""
+def _multiplicative(series: Prepared, fresh: Any) -> Prepared | None:
+    """Return the series as lognormal, if its cycle and noise grow with its level."""
     readings = series.readings[fresh]
     if not 0 < 1.5 * readings.min() < readings.max():
-        return series
+        return None
     logged = _with_season(
         Prepared(series.readings, series.times, "lognormal"), fresh, series.period
     )
     plain, relative = (np.abs(np.diff(s.values[fresh])).mean() for s in (series, logged))
     gain = readings.size * (np.log(plain / relative) - np.log(readings).mean())
-    return logged if gain > 2 * DECISIVE else series
+    return logged if gain > 2 * DECISIVE else None
 
 
 def _with_season(series: Prepared, fresh: Any, period: float | None) -> Prepared:
@@ -228,7 +251,9 @@ def _with_season(series: Prepared, fresh: Any, period: float | None) -> Prepared
     if period == 0 or len(values) < (MIN_SAMPLES if period else LONG_ENOUGH):
         return series
     interval = 1.0 if isinstance(fresh, slice) else max(float(np.median(np.diff(fresh))), 1.0)
-    found = find_season(values, times / interval, period and period / interval)
+    found = find_season(
+        values, times / interval if interval > 1 else times, period and period / interval
+    )
     if found is None:
         return series
     season = found.values

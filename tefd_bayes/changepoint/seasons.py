@@ -43,9 +43,13 @@ def find_season(values: np.ndarray, times: np.ndarray, period: float | None) -> 
         return Season(period, 2 * (high - low) * season.values)
     if not (frequencies := _peaks(scaled, times, values.size)):
         return None
+    # Changes make peaks too. If they are too few to follow a cycle, it must show without them.
+    bounds = fit_lines(scaled, times).bounds
+    if not _peaks(detrended(scaled, times, bounds), times, values.size):
+        frequencies = [f for f in frequencies if 1.5 * f * np.ptp(times) < len(bounds) - 1]
     fits = [_fit_cycle(scaled, times, frequency, known=False) for frequency in frequencies]
-    season, length = min(fits, key=lambda fit: fit[1])
-    if length >= _length(scaled, times):
+    season, length = min(fits, key=lambda fit: fit[1], default=(None, np.inf))
+    if season is None or length >= _length(scaled, times, bounds):
         return None
     return Season(season.period, 2 * (high - low) * season.values)
 
@@ -56,9 +60,8 @@ def _tamed(values: np.ndarray, low: float, high: float) -> np.ndarray:
         return np.clip((values / 2 - low) / (high - low), -0.5, 1.5)
 
 
-def _length(values: np.ndarray, times: np.ndarray, bounds: np.ndarray | None = None) -> float:
-    """Return the description length under the best changes, or under none if that is shorter."""
-    bounds = fit_lines(values, times).bounds if bounds is None else bounds
+def _length(values: np.ndarray, times: np.ndarray, bounds: np.ndarray) -> float:
+    """Return the description length under these changes, or under none if that is shorter."""
     penalty = 4 + 2 * math.log(values.size)
     return min(description_length(values, times, b, penalty) for b in (bounds, bounds[[0, -1]]))
 

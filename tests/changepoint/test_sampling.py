@@ -216,3 +216,25 @@ def test_numba_stands_in_for_a_missing_compiler(monkeypatch, cxx, mode, used):
         with pytest.raises(LookupError, match=f"^{used}$"):
             tb.fit_changepoint(Y, "metropolis", "paper", proposal="walk")
         assert pytensor.config.mode == mode
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+def test_loo_prefers_the_right_model_and_keeps_the_index():
+    rng, times = np.random.default_rng(0), pd.date_range("2025", periods=120, freq="h")
+    y = pd.Series(rng.standard_t(2, 120) + 5 * (np.arange(120) >= 70), times)
+    settings = {"found": {}, "normal": {"family": "normal"}, "none": {"priors": {"change": 0}}}
+    traces = {
+        k: tb.fit_changepoint(y, random_state=0, **s).to_arviz(200) for k, s in settings.items()
+    }
+    assert az.compare(traces).index[0] == "found"
+    assert (traces["found"]["log_likelihood"]["time"] == times).all()
+
+
+def test_the_log_likelihood_is_the_density_of_the_raw_readings():
+    y = np.exp(Y)
+    trace = tb.fit_changepoint(y, family="lognormal", random_state=0).to_arviz(50, 1)
+    draws, first = trace["posterior"], trace["log_likelihood"]["y"][..., 0].values
+    flat = (draws["slope_before"] == 0).values
+    median, spread = (draws[f"{name}_before"].values for name in ("level", "spread"))
+    expected = stats.lognorm.logpdf(y[0], spread / median, scale=median)
+    np.testing.assert_allclose(first[flat], expected[flat])

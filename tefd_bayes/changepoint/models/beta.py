@@ -11,7 +11,7 @@ from tefd_bayes.changepoint.models.beta_evidence import RATE, SHAPE, laplace, lo
 from tefd_bayes.changepoint.models.conjugate import BETA, Conjugate, split_log_factors
 from tefd_bayes.changepoint.models.rates import ConjugateSwitchpoint
 from tefd_bayes.changepoint.models.switchpoint import Draws, Switchpoint, defensive, side_by_side
-from tefd_bayes.changepoint.prepared import Prepared, Regime
+from tefd_bayes.changepoint.prepared import Prepared, Regime, flat_regime
 from tefd_bayes.changepoint.priors import Priors
 
 _TAIL_DOF = 5  # of the Student t that proposes log shapes
@@ -42,30 +42,22 @@ class BetaSwitchpoint(ConjugateSwitchpoint):
     @cached_property
     def regimes(self) -> tuple[Regime, Regime]:
         """The mean and standard deviation of the readings on each side of the likeliest change."""
-        before, after = map(
-            self._describe, np.split(self.series.values[self.rows], [self.likeliest])
-        )
+        before, after = map(flat_regime, np.split(self.series.values[self.rows], [self.likeliest]))
         return before, after
-
-    @staticmethod
-    def _describe(values: np.ndarray) -> Regime:
-        size = np.abs(values).max() or 1.0
-        return Regime(
-            float(size * (values / size).mean()), 0.0, float(size * (values / size).std())
-        )
 
     def effect_draws(self, count: int, rng: np.random.Generator) -> Draws:
         """Draw m given a change, and each side's mean and spread as if its readings were normal."""
         values = self.series.values[self.rows]
         centre, m = np.median(values), self.draw_m(self.onset_mass, count, rng)
-        powers = np.cumsum((values - centre) ** np.arange(3)[:, None], axis=1)
+        unit = np.abs(values - centre).max() or 1.0
+        powers = np.cumsum(((values - centre) / unit) ** np.arange(3)[:, None], axis=1)
         sides = []
         for size, total, squares in (powers[:, m - 1], powers[:, -1:] - powers[:, m - 1]):
             effective = np.maximum(size * self.model.weight, 2)
             variance = np.maximum(squares / size - (total / size) ** 2, 0)
             spread = np.sqrt(variance * effective / rng.chisquare(effective))
-            level = centre + rng.normal(total / size, spread / np.sqrt(effective))
-            sides.append(Regime(level, 0 * level, spread))
+            level = centre + unit * rng.normal(total / size, spread / np.sqrt(effective))
+            sides.append(Regime(level, 0 * level, unit * spread))
         return {"m": m, "effect": sides[1].level - sides[0].level} | side_by_side(*sides)
 
     def draw(self, count: int, rng: np.random.Generator, prior: bool = False) -> Draws:

@@ -17,7 +17,7 @@ class ConjugateSwitchpoint(Switchpoint):
     def __init__(self, series: Prepared, priors: Priors) -> None:
         family, rows, self.x, self.y = series.statistics()
         super().__init__(series, rows, priors)
-        effect = (priors.effect or 0.0) / series.unit
+        effect = max(priors.effect / series.unit, 1e-6) if priors.effect else 0.0
         self.model = calibrate(family, self.x, self.y, np.zeros(0, np.int64), effect, 0.0)
         self.log_factors = split_log_factors(self.x, self.y, self.model)
 

@@ -72,7 +72,7 @@ class RegressionSwitchpoint(Switchpoint):
     """A cleaned series with one change."""
 
     def __init__(self, series: Prepared, priors: Priors) -> None:
-        cleaned = clean(series.values, series.times)
+        cleaned = clean(series.bounded, series.times)
         constant = not cleaned.values.size
         if constant:
             n = series.rows.size
@@ -81,7 +81,9 @@ class RegressionSwitchpoint(Switchpoint):
         self.cleaned, self.width = cleaned, prior_width(cleaned.values)
         if priors.effect and not constant:  # the g that gives a step in the middle this prior
             self.width = float(
-                np.clip(priors.effect / self.noise, 1e-6, 1e9) ** 2 * self.rows.size / 4
+                np.clip(priors.effect / max(self.noise, 1e-300), 1e-6, 1e9) ** 2
+                * self.rows.size
+                / 4
             )
         logs = log_weights(cleaned.values, cleaned.ticks, cleaned.rounding, self.width)
         peaks = logs.max(axis=(0, 1))
@@ -287,7 +289,7 @@ class RegressionSwitchpoint(Switchpoint):
 
         innovations, spread = self._innovations(states)
         shocks = stats.t(self._tails[0], scale=self._tails[1]) if self._tails else stats.norm
-        density = shocks.logpdf(innovations) - np.log(spread)
+        density = shocks.logpdf(innovations.clip(-1e100, 1e100)) - np.log(spread)
         if self.series.family == "lognormal":
             density -= np.log(np.abs(self.observed[1] - self.series.origin))
         return density

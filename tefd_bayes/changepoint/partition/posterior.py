@@ -87,15 +87,15 @@ def link_regimes(
     chances, starts, ends = [0.0][:0], [0][:0], np.zeros(len(cuts) + 1, np.int64)
     hopeless = NEGLIGIBLE + model.change_penalty + model.slope_penalty
     for k in range(1, len(cuts)):
-        regime, best, first = blocks[k - 1], np.inf, k
-        while first > 0:
+        regime, best, first, beaten = blocks[k - 1], np.inf, k, 0
+        # As in PELT, no start before a hopeless one can win, unless that is just after a change.
+        while first > 0 and beaten <= MIN_LENGTH:
             first -= 1
             if first < k - 1:
                 regime = join(blocks[first], regime, seam(x, y, cuts[first + 1], model.roughness))
             totals[first] = paid[first] + cost(regime, model) if regime[0] >= MIN_LENGTH else np.inf
             best = min(best, totals[first])
-            if best + hopeless < totals[first] < np.inf:  # as in PELT, no earlier start can win
-                break
+            beaten = beaten + 1 if best + hopeless < totals[first] < np.inf else 0
         mass = 0.0
         for s in range(first, k):
             totals[s] = math.exp((best - totals[s]) / 2) if best < np.inf else 0.0

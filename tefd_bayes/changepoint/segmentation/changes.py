@@ -14,7 +14,7 @@ from tefd_bayes.changepoint.models.regimes import MIN_LENGTH, Line, Moments, cos
 from tefd_bayes.changepoint.models.switchpoint import level_or_spread
 from tefd_bayes.changepoint.partition.search import onset_costs
 from tefd_bayes.changepoint.partition.sensor import Partition
-from tefd_bayes.changepoint.prepared import Prepared, Regime
+from tefd_bayes.changepoint.prepared import Prepared, Regime, flat_regime
 
 Kind = Literal["level", "slope", "spread"]
 
@@ -116,7 +116,7 @@ def line(series: Prepared, fit: Partition, start: int, stop: int, time: float) -
             if series.family == "beta"
             else fit.y[start:stop] / fit.x[start:stop]
         )
-        return Regime(values.mean(), 0.0, values.std(ddof=1))
+        return flat_regime(values)
     count, mean_time, mean, tt, ty, yy = moments(fit.x, fit.y, start, stop, 0.0)
     sloped = fit_line(_moments(fit, start, stop), fit.model)[1] != 0
     slope = ty / tt if sloped else 0.0
