@@ -48,9 +48,9 @@ def find_season(values: np.ndarray, times: np.ndarray, period: float | None) -> 
     if not _peaks(detrended(scaled, times, bounds), times, values.size):
         frequencies = [f for f in frequencies if 1.5 * f * np.ptp(times) < len(bounds) - 1]
     fits = [_fit_cycle(scaled, times, frequency, known=False) for frequency in frequencies]
-    season, length = min(fits, key=lambda fit: fit[1], default=(None, np.inf))
-    if season is None or length >= _length(scaled, times, bounds):
+    if not fits or min(length for _, length in fits) >= _length(scaled, times, bounds):
         return None
+    season = min(fits, key=lambda fit: fit[1])[0]
     return Season(season.period, 2 * (high - low) * season.values)
 
 

@@ -121,7 +121,7 @@ def _moments(result: "Segmentation") -> list[tuple[int, list[str]]]:
 
     onsets, left = result.onsets, np.ones(len(result.changes), dtype=bool)
     sizes = np.array([len(change.shifts) for change in result.changes])
-    moments = []
+    moments: list[tuple[int, list[str]]] = []
     while left.any() and len(moments) < _MOMENTS:
         by_row = np.bincount(onsets[left], sizes[left], len(result.data))
         nearby = np.convolve(by_row, np.ones(2 * _REACH + 1))[onsets + _REACH]

@@ -24,11 +24,15 @@ class BetaSwitchpoint(ConjugateSwitchpoint):
 
     observed_name = "membership"
     draws_no_change = True
-    default_draws = 2000
 
     def __init__(self, series: Prepared, priors: Priors) -> None:
         super().__init__(series, priors)
         self._rule_out_a_constant()
+
+    @property
+    def default_draws(self) -> int:
+        """More where a change is improbable, since few draws then say where it would be."""
+        return 2000 * int(np.clip(0.2 / max(self.p_change, 0.01), 1, 10))
 
     def _rule_out_a_constant(self) -> None:
         if np.ptp(self.x) == 0:
