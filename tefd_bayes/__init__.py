@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from tefd_bayes.features import WaveletFeatures
     from tefd_bayes.gptree import GPTreeClassifier
     from tefd_bayes.io import read_table
-    from tefd_bayes.monitor import FaultMonitor, load
+    from tefd_bayes.monitor import FaultMonitor, find_normal, load
     from tefd_bayes.pipelines import ChangepointFeatures
 
 __all__ = [
@@ -41,6 +41,7 @@ __all__ = [
     "WaveletFeatures",
     "datasets",
     "evaluation",
+    "find_normal",
     "fit_changepoint",
     "fleet",
     "load",
@@ -60,6 +61,7 @@ _HOMES = {
     "InputError": "_shared.errors",
     "OnlineChangepoint": "changepoint",
     "WaveletFeatures": "features",
+    "find_normal": "monitor",
     "fit_changepoint": "changepoint",
     "load": "monitor",
     "read_table": "io",

@@ -4,6 +4,7 @@ from tefd_bayes._shared.names import NORMAL, UNKNOWN
 from tefd_bayes.monitor.loading import load
 from tefd_bayes.monitor.monitor import FaultMonitor
 from tefd_bayes.monitor.results import Diagnosis, Event, Notice, Reading, SensorChange, Status
+from tefd_bayes.monitor.search import find_normal
 from tefd_bayes.monitor.stream import Stream
 
 __all__ = [
@@ -17,5 +18,6 @@ __all__ = [
     "SensorChange",
     "Status",
     "Stream",
+    "find_normal",
     "load",
 ]

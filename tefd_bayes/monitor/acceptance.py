@@ -13,7 +13,7 @@ from tefd_bayes.monitor.normal.residuals import BEYOND, DEVIATION, INNOVATION, L
 
 _MOST_NEW_REGIMES = 4
 _STILL_FLAGGED = 0.2  # of the rows that were; fewer are the ways in and out
-_SPREAD_QUANTILE, _ITS_Z = 0.9, 1.645
+_SPREAD_QUANTILE = 0.9  # 1.6 standard deviations, since one spell shows less than a baseline
 
 
 def accept(baseline: Baseline, values: np.ndarray) -> tuple[Baseline, np.ndarray]:
@@ -40,7 +40,7 @@ def accept(baseline: Baseline, values: np.ndarray) -> tuple[Baseline, np.ndarray
         old = baseline.model.regimes
         regimes = Regimes(
             np.r_[old.offsets, offsets[None]],
-            np.r_[old.scales, np.maximum(scales / _ITS_Z / usual, 1)[None]],
+            np.r_[old.scales, np.maximum(scales / usual, 1)[None]],
         )
         baseline = baseline._replace(model=model._replace(regimes=regimes))
         flagged, _ = _flags(baseline, values)
@@ -48,11 +48,10 @@ def accept(baseline: Baseline, values: np.ndarray) -> tuple[Baseline, np.ndarray
 
 
 def _flags(baseline: Baseline, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Mark the rows over a limit, and the signals that are so in many of them."""
-    found = baseline.detector().follow(values)
-    is_over = np.vstack([one.evidence.max(axis=1) >= 1 for _, one in found])
-    counts = is_over.sum(axis=0)
-    return is_over.sum(axis=1) > 0, counts > counts.max() / 2
+    """Mark the flagged rows, and the signals that are over a limit in many of them."""
+    found = [one for _, one in baseline.detector().follow(values)]
+    counts = sum((one.evidence.max(axis=1) >= 1).sum(axis=0) for one in found)
+    return np.concatenate([one.flags for one in found]), counts > np.max(counts) / 2
 
 
 def _quantile(cells: np.ndarray, share: float) -> np.ndarray:

@@ -11,10 +11,9 @@ from tefd_bayes._shared.jit import kernel
 from tefd_bayes.monitor.alarm.statistics import N_MEMORIES, N_STATISTICS, Alarm, weigh
 from tefd_bayes.monitor.events.grouping import CLOSED, Rules, Slots, group, rules
 from tefd_bayes.monitor.events.history import Rows
-from tefd_bayes.monitor.normal import residuals
 from tefd_bayes.monitor.normal.gaussian import Predictor, innovations_of
 from tefd_bayes.monitor.normal.model import NormalModel
-from tefd_bayes.monitor.normal.residuals import INNOVATION, Judge, judge_for, residuals_of
+from tefd_bayes.monitor.normal.residuals import INNOVATION, Judge, Past, judge_for, residuals_of
 from tefd_bayes.monitor.normal.signals import Signals, encode
 from tefd_bayes.monitor.tables import chunks
 
@@ -47,6 +46,11 @@ class Detection(NamedTuple):
     strengths: np.ndarray
     is_quiet: bool
 
+    @property
+    def flags(self) -> np.ndarray:
+        """Whether each row belongs to a process event."""
+        return self.strengths.max(axis=1) > 0
+
     def rows(self, start: int, times: np.ndarray, width: int) -> Rows:
         """Return what events are described from, for the first `width` signals: the sensors."""
         cells = self.levels, self.expected, self.residuals[:, INNOVATION], self.condition
@@ -58,8 +62,7 @@ class Memory(NamedTuple):
 
     readings: Annotated[np.ndarray, float, 3, "sensor"]
     window: Annotated[np.ndarray, float, "lag", "sensor"]
-    bases: Annotated[np.ndarray, float, "factor", 4]
-    levels: Annotated[np.ndarray, float, 3, "sensor"]
+    past: Past
     statistics: Annotated[np.ndarray, np.float32, N_MEMORIES, "sensor"]
     slots: Slots
 
@@ -82,8 +85,7 @@ class Detector:
         self.memory = Memory(
             model.signals.new_memory(),
             np.full((model.dynamics.lags, width), np.nan),
-            model.regression.new_memory(),
-            residuals.new_memory(width),
+            Past.none(model.regression),
             alarm.new_memory(),
             Slots.empty(width),
         )
@@ -98,7 +100,7 @@ class Detector:
     def forget_last_rows(self) -> None:
         """Predict the next row without the ones before it, as after a gap in time."""
         self.memory.readings[0] = self.memory.window[:] = np.nan
-        self.memory.bases[:] = self._stages.judge.regression.new_memory()
+        self.memory.past.bases[:] = self._stages.judge.regression.new_memory()
 
     def push(self, values: np.ndarray, running: np.ndarray) -> Detection:
         """Take the next rows, as a C-contiguous float array, and whether the plant ran in each."""
@@ -116,10 +118,10 @@ def _detect(values: np.ndarray, running: np.ndarray, run: Any) -> tuple:
     stages, memory = run.content
     levels, trusted, condition = encode(stages.signals, values, running, memory.readings)
     innovations = innovations_of(stages.predictor, trusted, memory.window)
-    errors, expected = residuals_of(stages.judge, trusted, innovations, memory.bases, memory.levels)
+    errors, expected, is_settling = residuals_of(stages.judge, trusted, innovations, memory.past)
     last = np.empty((1, N_STATISTICS, values.shape[1]), np.float32)
     evidence = weigh(stages.alarm, errors, running, memory.statistics, last)
-    scores, strengths = group(stages.rules, evidence, running, memory.slots)
+    scores, strengths = group(stages.rules, evidence, running & ~is_settling, memory.slots)
     n_signs = 0
     for strength in strengths.ravel():
         n_signs += strength != CLOSED

@@ -9,7 +9,8 @@ from tefd_bayes.monitor.events.episode import COUNT, DEVIATION_SQUARE, EXPECTED,
 def handed_over(old: State, fresh: State) -> State:
     """Return the `old` state in the sensors and scales of the `fresh` one.
 
-    The detector starts again. A sensor that the old model lacked has no past.
+    The detector starts again, but for how long each reading has been held or absent.
+    A sensor that the old model lacked has no past.
     """
     known = {name: place for place, name in enumerate(old["sensors"])}
     places = [known.get(name, -1) for name in fresh["sensors"]]
@@ -41,7 +42,10 @@ def handed_over(old: State, fresh: State) -> State:
 
     tracker = old["tracker"]
     episodes = [episode(one) for one in tracker["episodes"]]
+    readings = moved(old["detector"]["readings"][:, : len(known)])
+    readings[0, np.array(places) < 0] = np.nan
     return old | {
+        "readings": readings,
         "tracker": tracker | {"history": rows(tracker["history"]), "episodes": episodes},
         "votes": [votes | {"sums": moved(votes["sums"])} for votes in old["votes"]],
     }

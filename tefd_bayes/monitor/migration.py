@@ -16,7 +16,7 @@ from tefd_bayes.monitor.storage import to_state
 _OLD_FEATURES = {"tree": list(FEATURES[:7]), "fuzzy": list(FEATURES[:3])}
 _OLD_DRIFTING = 0.5
 _OLD_ROWS_TO_A_DEGREE = 2.75  # of freedom, in its energy of four-row sums
-_UNTESTED = 1.5  # room for a statistic that has never been run on the model's baseline
+_UNTESTED = 1.7  # room for a statistic that has never been run on the model's baseline
 
 
 def upgraded_monitor(state: State) -> State:
@@ -113,7 +113,7 @@ def _alarm(old: State) -> State:
         span, n_windows = SPANS[statistic], len(alarm["gains"])
         nearest = min(int(np.log2(span)), n_windows) - 1
         weights = alarm["weights"][nearest].max() * alarm["gains"][nearest, 2]
-        limit = 1.2 / (weights * np.sqrt(2 * min(span, 2**n_windows) / _OLD_ROWS_TO_A_DEGREE))
+        limit = _UNTESTED / (weights * np.sqrt(2 * min(span, 2**n_windows) / _OLD_ROWS_TO_A_DEGREE))
         # It clipped its residuals, and so let through a spike that today's energies would not.
         limits[statistic] = np.maximum(limit, np.sqrt(1 + innovation**2 / span) - 1)
     return {
@@ -137,7 +137,8 @@ def upgraded_stream(state: State, fresh: State) -> State:
     for old in tracker["episodes"]:
         evidence, count, level, square = old["totals"]
         facts = ("number", "kind", "alarm", "earliest", "end", "end_time", "n_flagged")
-        totals = [count, level, square, 0 * count, square, count]
+        surprise = count * (1 + evidence / old["n_flagged"]) ** 2
+        totals = [count, level, square, 0 * count, 0 * count, surprise]
         episodes.append(
             {name: old[name] for name in facts}
             | {
@@ -159,6 +160,7 @@ def upgraded_stream(state: State, fresh: State) -> State:
         "sensors": fresh["sensors"] if is_same_width else list(range(width)),
         "scales": fresh["scales"] if is_same_width else np.zeros((2, width)),
         "last_time": state["last_time"],
+        "detector": {"readings": state["detector"]["sensors"]},
         "tracker": tracker | {"episodes": episodes, "history": _rows(tracker["history"])},
         "votes": votes,
     }

@@ -20,7 +20,7 @@ class SensorChange:
     ----------
     name : str
     evidence : float
-        How far it moved and how far it left its expected value, in multiples of its noise.
+        How far it moved and how far it left its expected value, where about 1.4 is usual.
     change : {"up", "down", "noisier", "frozen", "missing"}
     before, after : float
         Its mean just before the onset, and in the event, in its own units.

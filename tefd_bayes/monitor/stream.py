@@ -45,7 +45,7 @@ class Stream:
         self._model, self._layout, self._width = model, model.layout, len(model.layout.sensors)
         self._detector, self._tracker = model.baseline.detector(), Tracker(self._width)
         self._describer = Describer(
-            model.layout.sensors, model.layout.units, model.baseline.model, model.interval
+            model.layout.sensors, model.layout.units, *model.baseline[:2], model.interval
         )
         self._votes: dict[int, Votes] = {}
         self._last_time: int = NO_TIME
@@ -191,11 +191,12 @@ class Stream:
             sizes = {
                 "sensor": own.window.shape[1],
                 "lag": len(own.window),
-                "factor": len(own.bases),
+                "factor": len(own.past.bases),
             }
             self._detector.memory = from_state(Memory, state["detector"], sizes)
         else:
             state = handed_over(state, fresh)
+            own.readings[:, : self._width] = state["readings"]
         self._last_time = int(state["last_time"])
         self._tracker.restore(state["tracker"])
         for episode, votes in zip(self._tracker.episodes, state["votes"], strict=True):

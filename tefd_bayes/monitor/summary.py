@@ -31,6 +31,7 @@ def summarise(model: Model) -> dict[str, Any]:
         "units": dict(layout.units),
         "states": dict(layout.states),
         "predicted_from": dict(zip(layout.sensors, parents, strict=False)),
+        "band": dict(zip(layout.sensors, normal.bands().tolist(), strict=False)),
         "smallest_change": dict(
             zip(layout.sensors, smallest_changes(model.baseline).tolist(), strict=False)
         ),

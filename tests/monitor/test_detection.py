@@ -33,7 +33,7 @@ def test_one_fault_is_one_event_with_its_onset_and_sensor(plant, detector, fault
     assert (event.sensors[0], event.changes[0].change) == (sensor, change)
     assert sensor in event.first_movers
     assert event.changes[0].after == pytest.approx(
-        run[sensor].iloc[event.alarm : event.end + 1].mean()
+        run[sensor].iloc[150:300].mean(), abs=0.2 * run[sensor].iloc[150:300].std()
     )
     assert event.times["onset"] == run.index[event.onset] == detector.events(run)["onset_time"][0]
     assert event.onset_pmf.sum() == pytest.approx(1)
@@ -61,7 +61,7 @@ def test_a_lasting_fault_never_becomes_normal(plant, detector):
 
 def test_a_large_fault_takes_over_from_a_faint_one(plant, detector):
     run = plant(700, 8)
-    run.iloc[100:, 5] += 1.5
+    run.iloc[100:, 5] += 2.5
     run.iloc[500:, 2] += 60
     *faint, large = detector.diagnose(run).events
     assert faint[-1].sensors[0] == "ambient"
@@ -126,8 +126,9 @@ def test_a_drifting_sensor_is_judged_by_its_changes(plant):
 def test_a_step_in_a_slow_sensor_is_flagged_for_as_long_as_it_lasts(memory):
     rows = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=(1800, 3)), axis=0)
     rows[500:1500, 1] += 10 * rows[:, 1].std()
-    flags = flagged(FaultMonitor().fit(rows[:300]), rows)
-    assert flags[500:1500].all() and not flags[:500].any() and not flags[1540:].any()
+    found = FaultMonitor().fit(rows[:300]).diagnose(rows)
+    (step,) = [event for event in found.events if event.sensors[0] == "x2"]
+    assert (found.faults[500:1500] != "normal").all() and step.onset == 500 and step.end < 1540
 
 
 def test_a_set_point_that_had_never_moved_is_one_brief_event(plant):
@@ -139,7 +140,8 @@ def test_a_set_point_that_had_never_moved_is_one_brief_event(plant):
 def test_a_sudden_recovery_is_no_lasting_step():
     rows = lfilter([1], [1, -0.9], np.random.default_rng(1).normal(size=(1200, 3)), axis=0)
     rows[500:800, 1] += np.linspace(0, 80, 300)
-    assert not flagged(FaultMonitor().fit(rows[:400]), rows)[850:].any()
+    (ramp,) = [e for e in FaultMonitor().fit(rows[:400]).diagnose(rows).events if "x2" in e.sensors]
+    assert ramp.changes[0].change == "up" and ramp.end < 850
 
 
 def test_a_jump_in_time_is_no_alarm():

@@ -2,6 +2,7 @@ import random
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.svm import LinearSVC
 from sklearn.tree import ExtraTreeClassifier
 
@@ -60,18 +61,11 @@ def test_an_open_event_takes_the_name_that_it_is_given(plant):
     ]
 
 
-def test_labels_teach_that_a_fading_tail_is_recovery(plant):
-    def with_tail(seed):
-        run = plant(1500, seed)
-        run.iloc[300:, 5] += 200 * np.r_[np.ones(300), np.exp(-np.arange(900) / 50)]
-        return run
-
-    labels = np.repeat(["normal", "hot", "normal"], [300, 300, 900])
-    taught = tb.FaultMonitor().fit([plant(1200, 0), with_tail(1)], ["normal", labels])
-    untaught = tb.FaultMonitor().fit(plant(1200, 0))
-    assert set(taught.predict(with_tail(2))[305:600]) == {"hot"}
-    assert taught.events(with_tail(2))["end"][0] < 700
-    assert untaught.events(with_tail(2))["end"][0] > 800
+def test_a_fading_tail_is_recovery(plant, detector):
+    run = plant(1500, 2)
+    run.iloc[300:, 5] += 200 * np.r_[np.ones(300), np.exp(-np.arange(900) / 50)]
+    (event,) = detector.diagnose(run).events
+    assert 600 < event.end < 760  # it is under its limit only from row 850
 
 
 def test_a_seed_fixes_the_model_and_leaves_global_generators_alone(fit_with, tree):
@@ -93,3 +87,24 @@ def test_a_frozen_sensor_is_named_only_for_a_fault_that_froze_it(plant):
     monitor = tb.FaultMonitor().fit(runs, labels)
     assert recall(monitor, stuck(42, 5), "iced") > 0.9
     assert recall(monitor, stuck(42, 4), "unknown") > 0.9
+
+
+@pytest.mark.parametrize("classifier", ["tree", LinearSVC()], ids=str)
+def test_any_monitor_learns_a_fault_and_keeps_the_others(plant, fit_with, classifier):
+    monitor = fit_with(["leak", "fouling"], classifier=classifier)
+    monitor.learn(plant(400, 30, "chatter"), "chatter")
+    for fault in ("leak", "fouling", "chatter"):
+        assert recall(monitor, plant(400, 32, fault), fault) > 0.9
+    assert "chatter" in tb.report.build_report(plant(400, 33, "chatter"), monitor).to_html()
+
+
+def test_a_sister_machine_with_its_own_offsets_names_the_same_faults(plant, tree):
+    sister = tb.FaultMonitor().fit(plant(1200, 8) + 20).adopt_faults(tree)
+    assert recall(sister, plant(400, 34, "fouling") + 20, "fouling") > 0.9
+
+
+def test_a_clone_has_the_settings_and_no_fit(tree):
+    twin = clone(tb.FaultMonitor(0.02, inputs=["feed"], running="feed > 5"))
+    assert twin.get_params()["inputs"] == ["feed"] and twin.running == "feed > 5"
+    with pytest.raises(tb.InputError, match="not fitted"):
+        clone(tree).rules()

@@ -9,21 +9,26 @@ from scipy.special import stdtrit
 from tefd_bayes.monitor import constants
 from tefd_bayes.monitor.alarm.statistics import (
     ENERGY,
+    JUMP,
     N_STATISTICS,
-    SLOW_SPAN,
     SOURCES,
     SPANS,
     Alarm,
     weigh,
 )
 from tefd_bayes.monitor.normal.model import NormalModel
-from tefd_bayes.monitor.normal.residuals import DEVIATION, INNOVATION
+from tefd_bayes.monitor.normal.residuals import DEVIATION, INNOVATION, LEVEL
 from tefd_bayes.monitor.normal.sample import wander
 
 _N_BLOCKS = 20
 _SPANS_IN_BASELINE = 8  # an average is used only if the baseline holds this many
 _USUAL_RATE = 0.01  # the false-alarm rate at which the constants hold as they stand
 _CELLS_AT_ONCE = 2**19
+_DEVIATIONS = SOURCES == DEVIATION
+_SHARPNESS = 5  # twice the wander means a thirtieth of the swings
+_LEAST_ENERGY = 0.0125  # a twentieth of white noise's
+_START = 3.5  # what the shortest energy's start at 1 adds to its sum
+_JUMP_SPAN = 5  # a jump is held, so it counts as more than its one row
 # The spread of each statistic under white noise.
 _WHITE = np.sqrt(np.where(SOURCES == ENERGY, 1.1, 1) / SPANS)[:, None]
 
@@ -49,7 +54,7 @@ class Fluctuation(NamedTuple):
 def calibrate(model: NormalModel, residuals: np.ndarray, false_alarm_rate: float) -> Alarm:
     """Return the alarm for a model and its residuals on unseen normal rows."""
     energy, seen = measure(residuals)
-    limits = limits_for(seen, model, len(residuals))
+    limits = limits_for(seen, model)
     quantile = NormalDist().inv_cdf
     limits *= quantile(false_alarm_rate / 2) / quantile(_USUAL_RATE / 2)
     in_use = (SPANS == 1) | (len(residuals) >= _SPANS_IN_BASELINE * SPANS)
@@ -57,27 +62,38 @@ def calibrate(model: NormalModel, residuals: np.ndarray, false_alarm_rate: float
     return Alarm(energy, weights.astype(np.float32), constants.RELEASE, constants.CEILING)
 
 
-def limits_for(seen: Fluctuation, model: NormalModel, n_rows: int) -> np.ndarray:
+def limits_for(seen: Fluctuation, model: NormalModel) -> np.ndarray:
     """Return the limit of each statistic of each signal; docs/monitor.md has the equation."""
-    spans, is_deviation = SPANS[:, None], (SOURCES == DEVIATION)[:, None]
-    multiples = [constants.INNOVATION_LIMIT, constants.DEVIATION_LIMIT, constants.LEVEL_LIMIT]
-    multiples += [constants.ENERGY_LIMIT, constants.JUMP_LIMIT]
-    gaussian = np.array(multiples)[SOURCES, None] * seen.spread
-    gaussian = np.hypot(gaussian, constants.LEAST_OFFSET * is_deviation)
-    limits = np.maximum(gaussian, constants.PEAK_MARGIN * seen.peak)
+    multiples = {
+        INNOVATION: constants.INNOVATION_LIMIT,
+        ENERGY: constants.ENERGY_LIMIT,
+        DEVIATION: constants.DEVIATION_LIMIT,
+        LEVEL: constants.LEVEL_LIMIT,
+        JUMP: constants.JUMP_LIMIT,
+    }
+    limits = np.array([[multiples[source]] for source in SOURCES]) * seen.spread
+    limits[_DEVIATIONS] = np.hypot(limits[_DEVIATIONS], constants.LEAST_OFFSET)
+    limits = np.maximum(limits, constants.PEAK_MARGIN * seen.peak)
+    limits[_DEVIATIONS] /= np.minimum(model.regression.noise, 1) ** constants.TIGHTNESS
+    return limits * _room_for_wander(seen, model) * _room_for_bursts(seen)
 
-    limits = limits * np.where(is_deviation, np.minimum(model.regression.noise, 1) ** -0.144, 1)
-    own = seen.wander * np.where(SOURCES == 2, 1.2, 1.6)[:, None]
-    wanders = np.maximum(
-        own, (2.5 * (SOURCES == ENERGY)[:, None] + 1.2 * is_deviation) * model.wander
-    )
-    swings = 1 / np.clip(wanders, 1e-3, 1) ** 4
-    risk = constants.WANDER_RISK
-    limits *= stdtrit(swings, risk) / NormalDist().inv_cdf(risk)
 
+def _room_for_wander(seen: Fluctuation, model: NormalModel) -> np.ndarray:
+    """A statistic that has made few swings supports only a Student-t limit with few degrees."""
+    wanders = seen.wander.copy()
+    # A slow deviation that has stayed small while its signal drifted may just have been lucky.
+    slowness = np.minimum(seen.spread[_DEVIATIONS][-1], 1)
+    wanders[_DEVIATIONS] = np.maximum(wanders[_DEVIATIONS], slowness * model.wander)
+    wanders[SOURCES == LEVEL] /= 2  # it is the last guard, for a signal that all others let go
+    swings = np.clip(wanders / constants.DRIFTING, 0.1, 1) ** -_SHARPNESS
+    return stdtrit(swings, constants.WANDER_RISK) / NormalDist().inv_cdf(constants.WANDER_RISK)
+
+
+def _room_for_bursts(seen: Fluctuation) -> np.ndarray:
+    """Averaging gains little where the noise itself comes and goes."""
     bursts = (seen.spread / _WHITE)[SOURCES == ENERGY][1]
-    limits *= bursts ** (np.where(is_deviation, 1.5, 3) * np.log(spans) / np.log(SPANS.max()))
-    return limits * (1 + constants.SHORT_BASELINE * np.sqrt(spans / n_rows))
+    spans = np.where(SOURCES == JUMP, _JUMP_SPAN, SPANS)[:, None]
+    return bursts ** (constants.BURSTINESS * np.log(spans) / np.log(SPANS.max()))
 
 
 def measure(residuals: np.ndarray) -> tuple[np.ndarray, Fluctuation]:
@@ -90,15 +106,13 @@ def measure(residuals: np.ndarray) -> tuple[np.ndarray, Fluctuation]:
 
 
 def _measure(residuals: np.ndarray) -> tuple[np.ndarray, ...]:
-    from scipy.signal import lfilter
-
     n_rows, _, width = residuals.shape
-    rate = 2 / (SLOW_SPAN + 1)
-    slow = lfilter([rate], [1, rate - 1], np.nan_to_num(residuals[:, INNOVATION]), axis=0)
-    energy = np.maximum((slow**2).mean(axis=0), 0.05 / SLOW_SPAN)
-    silent = Alarm(energy, np.zeros((N_STATISTICS, width), np.float32), 1.0, 1.0)
-    values = np.empty((n_rows, N_STATISTICS, width), np.float32)
-    weigh(silent, residuals, np.ones(n_rows, bool), silent.new_memory(), values)
+    values, running = np.empty((n_rows, N_STATISTICS, width), np.float32), np.ones(n_rows, bool)
+    silent = Alarm(np.ones(width), np.zeros((N_STATISTICS, width), np.float32), 1.0, 1.0)
+    weigh(silent, residuals, running, silent.new_memory(), values)
+    energy = np.square(values[:, SOURCES.tolist().index(ENERGY)] + 1).mean(axis=0, dtype=float)
+    energy = np.maximum(energy - _START / n_rows, _LEAST_ENERGY)
+    weigh(silent._replace(usual_energy=energy), residuals, running, silent.new_memory(), values)
     spread = np.maximum(np.sqrt(np.square(values).mean(axis=0, dtype=float)), _WHITE)
     edges = np.arange(_N_BLOCKS) * n_rows // _N_BLOCKS
     sizes = np.where((SOURCES == ENERGY)[:, None], values, np.abs(values))

@@ -23,7 +23,7 @@ _LONG_SPAN = 32
 _KINDS = np.array([MOTION, POSITION, POSITION, MOTION, SUDDENNESS])[SOURCES]
 _RATES = (2 / (SPANS + 1)).astype(np.float32)
 _RECENT_RATE = 0.2  # of the mean from which a jump is measured
-_IS_RAISED, N_MEMORIES = N_STATISTICS, 2 * N_STATISTICS + 4
+_RAISED, N_MEMORIES = N_STATISTICS, 2 * N_STATISTICS + 4
 _SLOW, _RECENT, _BEFORE_STEP, _STEP_SIDE = range(2 * N_STATISTICS, N_MEMORIES)
 
 
@@ -66,7 +66,7 @@ def weigh(
     n_rows, _, width = residuals.shape
     evidence = np.zeros((n_rows, 3, width), np.float32)
     sources = np.empty((JUMP + 1, width), np.float32)
-    one, release = np.float32(1), np.float32(alarm.release)
+    one, release, top = np.float32(1), np.float32(alarm.release), np.float32(alarm.ceiling)
     for row in range(n_rows):
         if not running[row]:
             continue
@@ -74,19 +74,20 @@ def weigh(
         values = statistics[row if len(statistics) == n_rows else 0]
         for s in range(N_STATISTICS):
             rate, is_energy, source, kind = _RATES[s], SOURCES[s] == ENERGY, SOURCES[s], _KINDS[s]
-            top = np.float32(alarm.ceiling if SPANS[s] >= _LONG_SPAN else np.inf)
-            least = release if SPANS[s] > 1 else one
+            is_long, least = SPANS[s] >= _LONG_SPAN, release if SPANS[s] > 1 else one
             for j in range(width):
                 mean = (one - rate) * memory[s, j] + rate * sources[source, j]
                 value = np.sqrt(abs(mean)) - one if is_energy else mean
                 size = (value if is_energy else abs(value)) * alarm.weights[s, j]
-                # While a shorter average holds the alarm up, a long one need store no more.
-                ceiling = top if evidence[row, kind, j] < top else one
-                if size > ceiling:
+                # While a shorter average is over its limit, a long one sinks to release. It
+                # then takes over only if the fault goes on, and so lets go soon after it ends.
+                raised, held = memory[_RAISED + s, j], evidence[row, kind, j]
+                ceiling = max(raised * (one - rate), release) if held > one else top
+                if is_long and size > ceiling:
                     value, size = value * ceiling / size, ceiling
                     mean = (one + value) * (one + value) if is_energy else value
-                is_raised = size >= (least if memory[_IS_RAISED + s, j] else one)
-                memory[s, j], memory[_IS_RAISED + s, j] = mean, is_raised
+                is_raised = size >= (least if raised or (is_long and held >= one) else one)
+                memory[s, j], memory[_RAISED + s, j] = mean, size * is_raised
                 values[s, j] = value
                 evidence[row, kind, j] = max(evidence[row, kind, j], size, np.float32(is_raised))
         _hold_steps(

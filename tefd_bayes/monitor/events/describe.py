@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tefd_bayes._shared.rows import NO_TIME
+from tefd_bayes.monitor.alarm.statistics import SOURCES, Alarm
 from tefd_bayes.monitor.events.episode import (
     DEVIATION_SQUARE,
     EXPECTED,
@@ -20,11 +21,13 @@ from tefd_bayes.monitor.events.history import Rows, mean_of
 from tefd_bayes.monitor.events.onset import Onset, locate
 from tefd_bayes.monitor.events.ranking import rank_sensors
 from tefd_bayes.monitor.normal.model import NormalModel
+from tefd_bayes.monitor.normal.residuals import DEVIATION
 from tefd_bayes.monitor.normal.signals import FROZEN
 from tefd_bayes.monitor.results import Event, SensorChange
 
 _ROWS_TO_COMPARE, _LEAST_ROWS = 48, 8
 _SEEN = 3.0  # the log odds from which a sensor has an onset of its own
+_WIDE_LIMIT = 20
 _WITNESSES, _FIRST_ROWS = 3, 3
 
 
@@ -35,6 +38,7 @@ class Describer:
     names: list[str]
     units: dict[str, str]
     model: NormalModel
+    alarm: Alarm
     interval: int | None
 
     def event(
@@ -54,9 +58,8 @@ class Describer:
         if is_instrument:
             strengths = dict.fromkeys(np.flatnonzero(episode.sums.stuck).tolist(), 0.0)
         else:
-            strengths = rank_sensors(
-                episode, before, context.between(best, context.stop), self.model
-            )
+            early = context.between(best, context.stop)
+            strengths = rank_sensors(episode, before, early, self._usual_deviations)
         onsets = {
             j: onset if is_instrument or j == witness else self._own_onset(context, j, onset)
             for j in strengths
@@ -92,6 +95,13 @@ class Describer:
             onset_pmf=onset.pmf,
             times=times,
         )
+
+    @cached_property
+    def _usual_deviations(self) -> np.ndarray:
+        """Each sensor's noise, or more where its limit shows that it strays much further."""
+        width = len(self.names)
+        weights = self.alarm.weights[SOURCES == DEVIATION][0, :width]
+        return self.model.regression.noise[:width] / np.minimum(_WIDE_LIMIT * weights, 1)
 
     @cached_property
     def _responses(self) -> np.ndarray:
@@ -137,7 +147,7 @@ class Describer:
         noise = self.model.regression.noise[:width]
         levels = np.zeros((3, len(signals.mean)))
         levels[:, :width] = old, means[LEVEL], means[EXPECTED]
-        readings, changes = signals.in_units(levels), []
+        readings, bands, changes = signals.in_units(levels), self.model.bands(), []
         for j, strength in strengths.items():
             # Where the other sensors foresaw its move, its own past is what to compare with.
             is_off = abs(shift[j]) > 2 * noise[j] or not is_known[j]
@@ -162,7 +172,7 @@ class Describer:
                     unit * float(new_spread[j]),
                     *onsets[j].summary(),
                     expected=expected,
-                    band=2 * unit * float(noise[j]),
+                    band=float(bands[j]),
                     unit=self.units.get(self.names[j], "") + " a row" * bool(signals.direction[j]),
                 )
             )

@@ -72,9 +72,17 @@ class Episode:
     def add(self, rows: Rows, strengths: np.ndarray, is_newest: bool) -> None:
         """Take in rows in which it is flagged. What the sensors do tells of the newest event."""
         self.end, self.end_time = rows.stop - 1, rows.times.item(-1)
-        self.n_flagged, self.load = self.n_flagged + len(strengths), self.load + strengths.sum()
         if is_newest:
-            _add_up(*rows[2:5], self.sums.totals)
+            _add_up(
+                rows.levels,
+                rows.expected,
+                rows.innovations,
+                strengths,
+                self.n_flagged,
+                self.load,
+                self.sums.totals,
+            )
+        self.n_flagged, self.load = self.n_flagged + len(strengths), self.load + strengths.sum()
 
     @property
     def means(self) -> np.ndarray:
@@ -97,15 +105,25 @@ class Episode:
 
 @kernel
 def _add_up(
-    levels: np.ndarray, expected: np.ndarray, innovations: np.ndarray, totals: np.ndarray
+    levels: np.ndarray,
+    expected: np.ndarray,
+    innovations: np.ndarray,
+    strengths: np.ndarray,
+    n_flagged: int,
+    load: float,
+    totals: np.ndarray,
 ) -> None:
     for row in range(len(levels)):
+        # The rows in which the alarm only dies away must not water down what was wrong.
+        load += strengths[row]
+        weight = min(strengths[row] * (n_flagged + row + 1) / load, 1.0) ** 4
         for j in range(levels.shape[1]):
             level, innovation = np.float64(levels[row, j]), np.float64(innovations[row, j])
             if level == level:
-                totals[COUNT, j] += 1
-                totals[LEVEL, j] += level
-                totals[LEVEL_SQUARE, j] += level**2
-                totals[EXPECTED, j] += expected[row, j]
-                totals[DEVIATION_SQUARE, j] += (level - expected[row, j]) ** 2
-                totals[INNOVATION_SQUARE, j] += innovation**2 if innovation == innovation else 1
+                surprise = innovation**2 if innovation == innovation else 1.0
+                totals[COUNT, j] += weight
+                totals[LEVEL, j] += weight * level
+                totals[LEVEL_SQUARE, j] += weight * level**2
+                totals[EXPECTED, j] += weight * expected[row, j]
+                totals[DEVIATION_SQUARE, j] += weight * (level - expected[row, j]) ** 2
+                totals[INNOVATION_SQUARE, j] += weight * surprise

@@ -16,12 +16,12 @@ from tefd_bayes.monitor.alarm.statistics import MOTION
 N_SLOTS = 8  # for the events that can be open at once
 CLOSED = -1.0  # the strength of an empty slot
 
-_YOUNG_ROWS = 6  # in which all that rises belongs to one event
+_YOUNG_ROWS = 10  # in which all that rises belongs to one event
 _LEAST_PATIENCE, _MOST_PATIENCE = 4, 64  # an event survives a calm about as long as it has lasted
 _PEAK_MEMORY, _SETTLING_MEMORY = 256, 512  # rows
 _RISE = 1.3  # times its recent peak, at which a channel has risen
 _STIRRED = 0.6  # evidence that joins a spreading event, though it cannot keep one open
-_AGE, _SINCE_SPREAD, _CALM_ROWS, _ACTIVE_ROWS, _LOG_TYPICAL, _STRONGEST = range(6)
+_AGE, _SINCE_SPREAD, _CALM_ROWS, _ACTIVE_ROWS, _LOG_TYPICAL, _STRONGEST, _LONGEST_CALM = range(7)
 _PEAK, _REMNANT, _RECENT = range(3)
 _LAG = 3  # rows; a step may take this long
 
@@ -32,11 +32,12 @@ class Rules(NamedTuple):
     step: float
     settled_rows: int
     recovery: float
+    relapse: float
 
 
 def rules() -> Rules:
     """Return the constants as the kernel takes them."""
-    return Rules(constants.STEP, constants.SETTLED_ROWS, constants.RECOVERY)
+    return Rules(constants.STEP, constants.SETTLED_ROWS, constants.RECOVERY, constants.RELAPSE)
 
 
 class Slots(NamedTuple):
@@ -46,7 +47,7 @@ class Slots(NamedTuple):
     ----------
     counts : ndarray
         For each event: its age or -1, the rows since it last spread, its calm and active rows,
-        the mean logarithm of its strength, and its strength when it last grew.
+        the mean logarithm of its strength, its strength when it last grew, and its longest calm.
     floors : ndarray
         The evidence from which a channel counts for an event; infinite if it is no part of it.
     channels : ndarray
@@ -54,7 +55,7 @@ class Slots(NamedTuple):
         the last rows.
     """
 
-    counts: Annotated[np.ndarray, float, N_SLOTS, 6]
+    counts: Annotated[np.ndarray, float, N_SLOTS, 7]
     floors: Annotated[np.ndarray, np.float32, N_SLOTS, 3, "sensor"]
     channels: Annotated[np.ndarray, np.float32, _RECENT + _LAG, 3, "sensor"]
 
@@ -63,11 +64,11 @@ class Slots(NamedTuple):
         """Return the slots at the start of a run."""
         floors = np.full((N_SLOTS, 3, width), np.inf, np.float32)
         channels = np.zeros((_RECENT + _LAG, 3, width), np.float32)
-        return Slots(np.full((N_SLOTS, 6), -1.0), floors, channels)
+        return Slots(np.full((N_SLOTS, 7), -1.0), floors, channels)
 
     def hold(self, slot: int, sensors: list[int]) -> None:
         """Keep a slot for an event that is already open, until its evidence has built up again."""
-        self.counts[slot] = [0, 0, 0, _MOST_PATIENCE, 0, 0]
+        self.counts[slot] = [0, 0, 0, _MOST_PATIENCE, 0, 0, 0]
         self.floors[slot][:, sensors] = 1
 
 
@@ -149,7 +150,7 @@ def _share_out(
         for slot in range(N_SLOTS if now[c] >= 1 else 0):
             if floors[slot, c] <= now[c]:  # an older event accounts for what was there before
                 share = now[c] if slot == holder else floors[holder, c]
-                strengths[slot] = max(strengths[slot], share)
+                strengths[slot] = max(strengths[slot], share * (share >= channels[_REMNANT, c]))
 
 
 @kernel
@@ -184,15 +185,19 @@ def _move_on(
             own[_STRONGEST], own[_SINCE_SPREAD] = strengths[slot], 0
         recovered = rules.recovery * np.exp(own[_LOG_TYPICAL])
         if strengths[slot] >= max(recovered, 1):
+            for c in range(len(now) if recovered > 1 else 0):
+                if floors[slot, c] <= now[c]:
+                    channels[_REMNANT, c] = max(channels[_REMNANT, c], recovered)
+            own[_LONGEST_CALM] = max(own[_LONGEST_CALM], own[_CALM_ROWS])
             own[_CALM_ROWS], own[_ACTIVE_ROWS] = 0, min(own[_ACTIVE_ROWS] + 1, _SETTLING_MEMORY)
             own[_LOG_TYPICAL] += (np.log(strengths[slot]) - own[_LOG_TYPICAL]) / own[_ACTIVE_ROWS]
         else:
-            own[_CALM_ROWS], strengths[slot] = own[_CALM_ROWS] + 1, 0.0
+            # A fault that has come back before is not believed to be gone so soon.
+            own[_CALM_ROWS] += 1
+            strengths[slot] = own[_CALM_ROWS] <= rules.relapse * own[_LONGEST_CALM]
         if own[_CALM_ROWS] >= min(_LEAST_PATIENCE + own[_ACTIVE_ROWS], _MOST_PATIENCE):
             own[_AGE], strengths[slot] = -1, CLOSED
             for c in range(len(now)):
-                if floors[slot, c] == 1:
-                    channels[_REMNANT, c] = recovered
                 floors[slot, c] = np.inf
         is_busy |= own[_AGE] >= 0
     keep = np.float32(is_busy)

@@ -10,35 +10,33 @@ from tefd_bayes.monitor.events.episode import (
     Episode,
 )
 from tefd_bayes.monitor.events.history import Rows, mean_of
-from tefd_bayes.monitor.normal.model import NormalModel
 from tefd_bayes.monitor.normal.signals import WORKING
 
 MAX_SENSORS = 40
-A, B, C, D = 1.0, 1.0, 0.5, 0.1
+
+_SHARES = np.array([[4], [3], [1]]) / 8  # of the move, the deviation and the innovation
+_INVOLVED = 1.9  # a sensor that is as usual has about 1.4
+_DWARFED = 0.05  # of the strongest sensor's evidence
 
 
 def rank_sensors(
-    episode: Episode, before: Rows, early: Rows, model: NormalModel
+    episode: Episode, before: Rows, early: Rows, noise: np.ndarray
 ) -> dict[int, float]:
-    """Return the sensors that take part, each with its evidence, strongest first."""
-    width = early.levels.shape[1]
-    noise, means, background = (
-        model.regression.noise[:width],
-        episode.means,
-        episode.sums.background,
-    )
-    steps = np.sqrt(mean_of(np.diff(before.levels, axis=0).astype(float) ** 2))
-    jitter = np.maximum(steps, model.dynamics.noise[:width])
-    moves = np.fmax.reduce(np.abs(early.levels - mean_of(before.levels)), initial=0) / jitter
-    shift, old = means[LEVEL] - means[EXPECTED], background[2]
-    deviation = np.sqrt(np.abs(means[DEVIATION_SQUARE] - 2 * shift * old + old**2)) / noise
-    deviation = np.nan_to_num(deviation)
-    surprise = np.nan_to_num(np.sqrt(np.abs(means[INNOVATION_SQUARE] - background[1] ** 2)))
-    strength = (
-        np.hypot(1, moves / 3) ** A * np.hypot(1, deviation) ** B * np.hypot(1, surprise) ** C
-    )
-    strength **= 1 / (A + B + C)
-    strength *= early.condition[0] == WORKING  # a failed instrument has an event of its own
-    order = np.argsort(-strength, kind="stable")[:MAX_SENSORS]
-    least = min(max(2.0, D * strength.max()), strength.max())
-    return {int(j): float(strength[j]) for j in order if strength[j] >= least}
+    """Return the sensors that take part, each with its evidence, strongest first.
+
+    A move alone may be a change of load, and a deviation or an innovation alone may be the echo of
+    another sensor's fault. So the evidence is a geometric mean of all three, each less what an
+    earlier event had brought about. `noise` is the size of each sensor's normal deviation.
+    """
+    means, (_, old_innovation, old_deviation) = episode.means, episode.sums.background
+    shift = means[LEVEL] - means[EXPECTED]
+    squares = [
+        mean_of((early.levels - mean_of(before.levels)) ** 2),
+        (means[DEVIATION_SQUARE] - old_deviation * (2 * shift - old_deviation)) / noise**2,
+        means[INNOVATION_SQUARE] - old_innovation**2,
+    ]
+    evidence = np.prod((1 + np.abs(np.nan_to_num(squares))) ** (_SHARES / 2), axis=0)
+    evidence *= early.condition[0] == WORKING  # a failed instrument has an event of its own
+    least = np.clip(_DWARFED * evidence.max(), min(_INVOLVED, evidence.max()), None)
+    order = np.argsort(-evidence, kind="stable")[:MAX_SENSORS]
+    return {int(j): float(evidence[j]) for j in order if evidence[j] >= least}

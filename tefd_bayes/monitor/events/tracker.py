@@ -60,7 +60,7 @@ class Tracker:
                     episode.add(span, strength := np.full(len(own), _INSTRUMENT_STRENGTH), True)
                     strength *= (span.condition[0, episode.sums.stuck > 0] == FROZEN).any()
                 else:
-                    strength = own[:, episode.slot]
+                    strength = own[:, episode.slot].copy()
                     if episode in active:
                         episode.add(span, strength, episode is active[-1])
                 parts.append((episode, span, strength))
@@ -93,7 +93,9 @@ class Tracker:
         for slot, strength in enumerate(strengths):
             if strength > 0 and slot not in taken:
                 episode = self._open("process", position, slot)
-                episode.earliest = max([episode.earliest, *(e.alarm + 1 for e in taken.values())])
+                for other in taken.values():  # the rows in which that one set in would mislead
+                    settled = min(other.alarm + ROWS_AFTER, (other.alarm + position + 1) // 2)
+                    episode.earliest = max(episode.earliest, settled)
                 if any(other.alarm < position - _BACKGROUND[0] for other in taken.values()):
                     rows = self._history.between(*(position - back for back in _BACKGROUND))
                     before = rows.levels, rows.innovations, rows.levels - rows.expected

@@ -118,7 +118,9 @@ class FuzzyClassifier(_Estimator):
     def __init__(self, state: State | None = None) -> None:
         from tefd_bayes.efs import EvolvingFuzzyClassifier as Fuzzy
 
-        self.estimator = Fuzzy.from_state(state) if state else Fuzzy(max_rules=_FUZZY_RULES)
+        # Faults are taught one after another, which is neither drift nor a sign of their frequency.
+        new = Fuzzy(max_rules=_FUZZY_RULES, detect_drift=False, balanced=True)
+        self.estimator = Fuzzy.from_state(state) if state else new
 
     def to_state(self) -> State:
         """Return the estimator's state."""

@@ -72,7 +72,7 @@ def _case(baseline: Baseline, width: int, values: np.ndarray, lead: int) -> Case
     pieces, marks = [], []
     for piece, found in baseline.detector().follow(values):
         pieces.append(found.rows(piece.start, np.zeros(len(found.scores), np.int64), width))
-        marks.append((found.strengths > 0).any(axis=1) | (found.condition == FROZEN).any(axis=1))
+        marks.append(found.flags | (found.condition == FROZEN).any(axis=1))
     flags = np.concatenate(marks)
     flags[:lead] = False
     # The classifier is asked about flagged rows only, but a fault that is hardly ever flagged

@@ -7,7 +7,7 @@ import numpy as np
 from tefd_bayes.monitor import constants
 from tefd_bayes.monitor.normal.gaussian import Dynamics
 from tefd_bayes.monitor.normal.regression import Regression
-from tefd_bayes.monitor.normal.residuals import Regimes, judge_for, new_memory, residuals_of
+from tefd_bayes.monitor.normal.residuals import Past, Regimes, judge_for, residuals_of
 from tefd_bayes.monitor.normal.signals import Signals, fit_signals
 from tefd_bayes.monitor.storage import PerSensor
 
@@ -29,6 +29,10 @@ class NormalModel(NamedTuple):
     regimes: Regimes
     wander: PerSensor
     is_input: Annotated[np.ndarray, bool, "sensor"]
+
+    def bands(self) -> np.ndarray:
+        """Return how far each tag is from its expected value in 95% of rows, in its own units."""
+        return 2 * self.regression.noise * self.signals.spread
 
     def check(self) -> None:
         """Refuse parts that would send the compiled code out of bounds."""
@@ -71,8 +75,8 @@ def fit_normal_model(stretches: list[np.ndarray], is_input: np.ndarray) -> Fit:
     judge = judge_for(dynamics, regression, regimes, is_input)
     for fold, rows, start in sample.pieces():
         if rows.start == start:
-            memory = regression.new_memory(), new_memory(width)
+            past = Past.none(regression)
         unseeing = judge._replace(regression=without_block[fold])
-        residuals.append(residuals_of(unseeing, sample.levels[rows], innovations[rows], *memory)[0])
+        residuals.append(residuals_of(unseeing, sample.levels[rows], innovations[rows], past)[0])
     model = NormalModel(signals, dynamics, regression, regimes, wanders, is_input)
     return Fit(model, np.concatenate(residuals), sample.origins)

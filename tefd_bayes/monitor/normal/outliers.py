@@ -8,6 +8,7 @@ from tefd_bayes.monitor import constants
 
 _N_BLOCKS, _ODD_BLOCKS = 20, 2  # what comes back in more blocks than this is a habit
 _MOST_LEFT_OUT = 0.06  # of a signal's cells; more than this is another way of running
+_EVEN = 1.3  # a high peak over a middling one, in Gaussian noise
 _LASTING_ROWS = 15
 _WILD = 30  # times the reach of all other values
 _ALONG_TIME = np.ones((3, 1), bool)
@@ -54,7 +55,8 @@ def _far_out(sizes: np.ndarray) -> np.ndarray:
     rounding = 1e-9 * peaks[-1] + np.finfo(float).tiny
     middling, usual = peaks[[_N_BLOCKS // 2, -_ODD_BLOCKS - 1]] + rounding
     # Where the peaks differ much among themselves, a still higher one is to be expected.
-    is_far = sizes / (constants.FAR_OUT * (usual / middling) ** 2) > usual
+    unevenness = np.maximum(usual / middling / _EVEN, 1)
+    is_far = sizes / (constants.FAR_OUT * unevenness**3) > usual
     odd = np.flatnonzero(is_far.any(axis=0))
     whole = binary_propagation(is_far[:, odd], _ALONG_TIME, sizes[:, odd] > usual[odd])
     is_far[:, odd] = whole & (whole.mean(axis=0) <= _MOST_LEFT_OUT)

@@ -26,6 +26,7 @@ from tefd_bayes.monitor.normal.regression import (
 INNOVATION, DEVIATION, LEVEL, BEYOND, ROOM = range(5)
 
 _MOST_SUSPECTS = 4
+_SETTLING_ROWS = 32
 _USUAL_LEVEL = 3.0
 _LAST_LEVEL, _LAST_ERROR, _WAS_SUSPECT = range(3)
 
@@ -70,23 +71,44 @@ def judge_for(
     return Judge(regression, regimes, *limits, is_input, parents | parents.T, constants.SUSPECT)
 
 
-def new_memory(width: int) -> np.ndarray:
-    """Return what `residuals_of` remembers of each signal, at the start of a run."""
-    return np.repeat([[0.0], [1.0], [0.0]], width, axis=1)
+class Past(NamedTuple):
+    """What `residuals_of` remembers.
+
+    Attributes
+    ----------
+    bases : ndarray
+        See `regression`.
+    signals : ndarray
+        Each signal's last level, how unsure that is, and whether it was a suspect.
+    regime : ndarray
+        The last regime, the rows since it began, and the rows that the plant has left to settle.
+    """
+
+    bases: Annotated[np.ndarray, float, "factor", 4]
+    signals: Annotated[np.ndarray, float, 3, "sensor"]
+    regime: Annotated[np.ndarray, int, 3]
+
+    @staticmethod
+    def none(regression: Regression) -> "Past":
+        """Return that of a run's start."""
+        signals = np.repeat([[0.0], [1.0], [0.0]], len(regression.noise), axis=1)
+        return Past(regression.new_memory(), signals, np.zeros(3, int))
 
 
 @kernel
 def residuals_of(
-    judge: Judge, levels: np.ndarray, innovations: np.ndarray, bases: np.ndarray, memory: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+    judge: Judge, levels: np.ndarray, innovations: np.ndarray, past: Past
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the next rows' residuals, by row, kind and signal, and their expected levels.
 
+    Last comes whether the plant is settling into another regime, when it has no residuals.
     A missing signal is replaced by its expected value. So is a suspect, the one that deviates
     most, so that the signals which it predicts are not blamed for its fault (Dunia and Qin, 1998,
     AIChE Journal 44).
     """
     model, (n_rows, width) = judge.regression, levels.shape
-    offsets, scales = judge.regimes
+    (offsets, scales), bases, memory = judge.regimes, past.bases, past.signals
+    is_settling = np.zeros(n_rows, np.bool_)
     residuals = np.empty((n_rows, 5, width), np.float32)
     expected = np.empty((n_rows, width), np.float32)
     fits, is_barred = np.empty((3, width)), np.empty(width, np.int8)
@@ -124,12 +146,26 @@ def residuals_of(
                     is_barred[j] = 1
             is_barred[suspect] = 2
 
+        is_settling[row] = _is_settling(regime, past.regime)
         for j in range(width):
+            if is_settling[row]:
+                out[INNOVATION, j] = out[DEVIATION, j] = out[LEVEL, j] = np.nan
             memory[_WAS_SUSPECT, j] = is_barred[j] == 2
         for b in range(len(bases)):
             bases[b, PAST_VALUE] = bases[b, VALUE]
             bases[b, PAST_ERROR] = bases[b, ERROR] if bases[b, ERROR] > 1e-9 else 0.0
-    return residuals, expected
+    return residuals, expected, is_settling
+
+
+@kernel
+def _is_settling(regime: int, last: np.ndarray) -> bool:
+    """Grant time after a change of regime, unless the plant only wavers between two."""
+    if regime != last[0]:
+        if last[1] >= 2 * _SETTLING_ROWS:
+            last[2] = _SETTLING_ROWS
+        last[0], last[1] = regime, 0
+    last[1], last[2] = last[1] + 1, max(last[2] - 1, 0)
+    return last[2] > 0
 
 
 @kernel
