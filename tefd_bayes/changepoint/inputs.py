@@ -85,7 +85,9 @@ def index_of(data: Any) -> Any:
 
 def is_table(y: Any) -> bool:
     """Say whether the data have several columns."""
-    shape: Any = y.shape if hasattr(y, "shape") else np.shape(y[:1]) if isinstance(y, list) else ()
+    shape: Any = (
+        y.shape if hasattr(y, "shape") else np.shape(y[:1]) if isinstance(y, list | tuple) else ()
+    )
     return isinstance(y, dict) or (len(shape) == 2 and shape[1] > 1)
 
 

@@ -125,14 +125,12 @@ def scan_changepoints(
             return delayed(_fit_window)(series, peak, [seed, sensor, row], settings)
 
     else:
-        scan_piece: Any
-        is_fuzzy = settings.get("model") == "fuzzy"
-        scan_piece, given = _scan_fuzzy if is_fuzzy else _scan_default, timeline.times
-        if preset:
-            scan_piece, given = _scan_paper, evidence_table(window)
+        scan_piece: Any = _scan_paper if preset else _scan_cleaned
+        fuzzy = settings.get("model") == "fuzzy"
+        given = (evidence_table(window),) if preset else (timeline.times, fuzzy)
 
         def task(batch: np.ndarray) -> Any:
-            return delayed(scan_piece)(samples, batch, window, peak, given)
+            return delayed(scan_piece)(samples, batch, window, peak, *given)
 
     run = Parallel(
         n_jobs=n_jobs if len(batches) > 1 else 1,
@@ -215,8 +213,8 @@ def _discrete_window(family: int, series: np.ndarray, times: np.ndarray, peak: b
 
 
 @kernel
-def _scan_default(
-    samples: np.ndarray, ends: np.ndarray, window: int, peak: bool, times: np.ndarray
+def _scan_cleaned(
+    samples: np.ndarray, ends: np.ndarray, window: int, peak: bool, times: np.ndarray, fuzzy: bool
 ) -> np.ndarray:
     out, values, scratch = np.empty(ends.size), np.empty(window), np.empty(window)
     rows, ticks, clock = np.empty(window, np.int64), np.empty(window), np.empty(window)
@@ -231,7 +229,7 @@ def _scan_default(
         if _too_sparse(series):
             out[place] = np.nan
             continue
-        family = discrete_family(series)
+        family = NORMAL if fuzzy else discrete_family(series)
         if family != NORMAL:
             out[place] = _discrete_window(family, series, times[first : first + window], peak)
             continue
@@ -240,6 +238,10 @@ def _scan_default(
         )
         if n == 0:
             out[place] = 0.0
+            continue
+        if fuzzy:
+            cluster_in_place(values[:n])
+            out[place] = _with_priors(_conjugate_factors(BETA, values[:n]), series, rows, peak)
             continue
         same_times = n == weights.shape[2]
         for i in range(n):
@@ -258,29 +260,6 @@ def _scan_default(
                 for m in range(n):
                     scratch[m] += weights[form, j, m]
         out[place] = _with_priors(scratch[:n], series, rows, peak)
-    return out
-
-
-@kernel
-def _scan_fuzzy(
-    samples: np.ndarray, ends: np.ndarray, window: int, peak: bool, times: np.ndarray
-) -> np.ndarray:
-    out, values, scratch = np.empty(ends.size), np.empty(window), np.empty(window)
-    rows, ticks, clock = np.empty(window, np.int64), np.empty(window), np.empty(window)
-    for place in range(ends.size):
-        series, first = (
-            samples[ends[place] - window : ends[place]],
-            (ends[place] - window) % times.size,
-        )
-        if _too_sparse(series):
-            out[place] = np.nan
-            continue
-        n = clean_into(series, times[first:], values, rows, ticks, scratch, clock)[0]
-        if n:
-            cluster_in_place(values[:n])
-            out[place] = _with_priors(_conjugate_factors(BETA, values[:n]), series, rows, peak)
-        else:
-            out[place] = 0.0
     return out
 
 

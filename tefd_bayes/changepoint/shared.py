@@ -90,7 +90,7 @@ def fit_shared(
     factors = np.array([_row_factors(fit) for fit in fits]).swapaxes(0, 1)  # size, sensor, row
     powers = _independence(np.array([series.values for series in sensors.values()]))
     seen = np.flatnonzero(np.any([np.isfinite(s.readings) for s in sensors.values()], axis=0))
-    gaps = np.ones(timeline.times.size, dtype=bool)
+    gaps = ~np.isin(np.arange(timeline.times.size), seen)
     row_prior = log(priors.onset_weights(gaps, seen)[0])
 
     logs, parts = [], []

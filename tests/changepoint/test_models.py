@@ -211,6 +211,11 @@ def test_faint_steps_in_many_sensors_are_dated_together():
     assert [np.sign(sensor.effect) for sensor in post.sensors.values()] == list(np.sign(steps))
 
 
+def test_many_quiet_sensors_are_no_change():
+    post = tb.fit_changepoint(np.random.default_rng(0).normal(size=(100, 150)))
+    assert (post.changed, post.pmf[0]) == (False, 0)
+
+
 def test_noise_that_sensors_share_is_no_shared_change():
     rng = np.random.default_rng(10)
     tables = (rng.normal(size=(200, 10)) + 3 * rng.normal(size=(200, 1)) for _ in range(30))

@@ -102,7 +102,8 @@ class RegressionSwitchpoint(Switchpoint):
 
     def form_log_factors(self, form: int) -> np.ndarray:
         """Return the log Bayes factor of each m, if the change is known to have this form."""
-        return self.log_factors + log(self._shares[form].sum(axis=0) / FORM_PRIOR[form])
+        factors = self.log_factors + log(self._shares[form].sum(axis=0) / FORM_PRIOR[form])
+        return np.append(0.0, factors[1:])
 
     @property
     def correlation(self) -> float:
