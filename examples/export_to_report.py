@@ -1,4 +1,4 @@
-"""From a historian's export to a report, with no labels and no separate fit."""
+"""From a historian's export to a report, with no labels, no known baseline and no separate fit."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ history = pd.concat([data.train[0].table, data.test[3].table])
 history.to_csv("export.csv", sep=";", decimal=",", date_format="%d.%m.%Y %H:%M")
 
 table = tb.read_table("export.csv")
-report = tb.report.build_report(table, normal="2025-01-06..2025-01-10")
+report = tb.report.build_report(table)
 print(report)
 
 for name in ["report.html", "events.csv"]:

@@ -15,9 +15,10 @@ from tefd_bayes import __version__
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.cli._reading import flags_only
 
-COMMANDS = ["demo", "check", "changes", "fit", "diagnose", "explain", "learn", "watch"]
-COMMANDS += ["fleet", "evaluate", "reproduce"]
-_TEXT_OPTIONS = ("--ignore", "--inputs", "--keep", "--notify", "--rename", "--running", "--sensor")
+COMMANDS = ["demo", "check", "changes", "fit", "diagnose", "explain", "learn", "accept"]
+COMMANDS += ["watch", "fleet", "evaluate", "reproduce"]
+_TEXT_OPTIONS = ["--ignore", "--input", "--keep", "--notify", "--rename", "--running", "--sensor"]
+_TEXT_OPTIONS += ["--remark"]
 
 
 class _Failure(click.ClickException):

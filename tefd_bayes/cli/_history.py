@@ -1,15 +1,21 @@
-"""A file's runs, as chunks that can be read again, and its hash."""
+"""A file's runs, as chunks that can be read again, its hash, and its tags' descriptions."""
 
+import csv
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from tefd_bayes._shared.errors import InputError
 from tefd_bayes.cli._reading import print_notes
+from tefd_bayes.io.info import Notes
+from tefd_bayes.io.options import ReadOptions
+from tefd_bayes.io.source import Lines, naming, open_source
 from tefd_bayes.io.table import CHUNKED_MEMORY_BYTES, ParsedFile, parse_file
 
 
@@ -28,6 +34,25 @@ def open_history(path: str, reading: dict[str, Any]) -> Iterator[dict[str, _Chun
     with parse_file(path, reading, memory_bytes=CHUNKED_MEMORY_BYTES) as loaded:
         print_notes(loaded.table(slice(0, 1)))
         yield {name: _Chunks(loaded, rows) for name, rows in loaded.runs}
+
+
+def title_of(path: str) -> str:
+    """Return what to call an input in a report."""
+    return "standard input" if path == "-" else Path(path).name
+
+
+def read_descriptions(path: str, reading: dict[str, Any]) -> dict[str, str]:
+    """Read a table whose first two columns are tags and what they measure."""
+    notes, options = Notes(), ReadOptions(encoding=reading.get("encoding"))
+    with naming(path):
+        with open_source(path, options, notes) as (file, options):
+            text = b"".join(Lines(options.encoding, notes).read(file)).decode()
+        # Tags hold no delimiter, whereas descriptions may hold any.
+        delimiter = options.delimiter or next((mark for mark in text if mark in ",;\t"), None)
+        if delimiter is None:
+            raise InputError("it needs two columns: tags, and their descriptions")
+        rows = list(csv.reader(StringIO(text, newline=""), delimiter=delimiter))
+    return {row[0]: row[1].strip() for row in rows if len(row) > 1}
 
 
 def fingerprints(*paths: str | None) -> dict[str, str]:

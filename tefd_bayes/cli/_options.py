@@ -2,10 +2,10 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -62,6 +62,19 @@ exit_code = click.option(
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
+def revision(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options that choose rows of a file, and name a model before and after."""
+    for option in [
+        exclude,
+        click.option("--period", "periods", metavar="FROM..TO", multiple=True, help="When it was."),
+        event_numbers,
+        click.option("-o", "--output", type=OUTPUT_FILE, required=True, help="The new model."),
+        click.option("-m", "--model", type=MODEL_FILE, required=True, help="The old model."),
+    ]:
+        command = option(command)
+    return command
+
+
 def load_monitor(path: str) -> "FaultMonitor":
     """Open a model, and refuse a file that holds only a classifier."""
     from tefd_bayes.monitor import FaultMonitor, load
@@ -113,6 +126,22 @@ def check_events_output(path: str) -> None:
             raise InputError(
                 f"{path} exists and is no list of events, so it is left alone. Name another file."
             )
+
+
+def check_rows_output(path: str) -> None:
+    """Refuse to put judged rows in the place of an export, as ``--rows *.csv`` would."""
+    import pyarrow as pa
+    from pyarrow import csv, parquet
+
+    if Path(path).is_file() and Path(path).stat().st_size:
+        is_csv = Path(path).suffix.lower() == ".csv"
+        with suppress(pa.ArrowInvalid, UnicodeError), Path(path).open("rb") as file:
+            names = (csv.open_csv(file).schema if is_csv else parquet.read_schema(file)).names
+            if {"row", "score", "fault", "event"}.issubset(names):
+                return
+        raise InputError(
+            f"{path} exists and holds no scores, so it is left alone. Name another file."
+        )
 
 
 def _identity(path: str) -> object:

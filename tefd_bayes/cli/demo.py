@@ -79,7 +79,7 @@ def demo(page: str, classifier: str, folder: str | None, as_json: bool) -> None:
         "\n" + terminal.heading(f"{right} of {n_faults} faults were found and named rightly.")
     )
     click.echo(f"The report is in {page}. Now try your own plant:")
-    click.echo('  tefd diagnose export.csv --normal "FROM..TO" --report report.html')
+    click.echo("  tefd diagnose export.csv --report report.html")
 
 
 def _overlaps_fault(finding: "Finding", run: "Run") -> bool:

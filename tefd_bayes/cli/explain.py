@@ -1,7 +1,6 @@
 """``tefd explain``: what a model is, and why it said what it said."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 import click
@@ -29,13 +28,13 @@ def explain(
 ) -> None:
     """Show a model and its rules, or the reasons for each event.
 
-    With MODEL alone, print what it watches, the faults that it knows and its rules. With FILE,
-    print the onset, sensors and rule of the ten largest events, or of those named.
+    With MODEL alone, print what it watches, what was accepted, its faults and its rules. With
+    FILE, print the onset, sensors and rule of the ten largest events, or of those named.
     """
     if file is None and (numbers or exclude):
         raise click.UsageError("--event and --exclude need a FILE.")
 
-    from tefd_bayes.cli._history import open_history
+    from tefd_bayes.cli._history import open_history, title_of
     from tefd_bayes.report import build_report, model_card, terminal
     from tefd_bayes.report.records import plain
 
@@ -46,15 +45,14 @@ def explain(
         parts = [model_card.describe_model(monitor, model), model_card.describe_rules(rules)]
     else:
         with open_history(file, reading) as runs:
-            title = "standard input" if file == "-" else Path(file).name
             report = build_report(
-                runs, monitor, exclude=exclude, title=title, reading=reading, verbose=True
+                runs, monitor, exclude=exclude, title=title_of(file), reading=reading, verbose=True
             )
         chosen = [*map(report.finding, numbers)] or report.most_important(_EXPLAINED)
         rules = [finding.event.rule for finding in chosen]
         records = report.to_dict()["events"]
         result = {"events": [records[number - 1] for number in numbers] or records}
-        parts = [terminal.event_card(finding, len(runs) > 1) for finding in chosen]
+        parts = [terminal.event_card(finding, len(runs) > 1, {}) for finding in chosen]
         if not chosen:
             parts.append(report.summary[0])
         elif not numbers and (more := len(report.findings) - len(chosen)):

@@ -109,6 +109,7 @@ def _training_data(
     """Return the runs, and for each a name per row, which is None for a row left out."""
     from tefd_bayes._shared.names import NORMAL
     from tefd_bayes.cli._labelling import logged_labels
+    from tefd_bayes.report.history import History
 
     # A pattern such as *.csv also brings the log and the fault files, which are not normal data.
     others = {Path(path).resolve() for path in [log, *(path for _, path in faults)] if path}
@@ -121,11 +122,12 @@ def _training_data(
         for run in load_runs(path, context.reading):
             runs.append(run)
             all_labels.append(_own_labels(run, fault))
-    for run, labels in zip(runs, all_labels, strict=True):
+    histories = [History([run.table], context) for run in runs]
+    for history, labels in zip(histories, all_labels, strict=True):
         if context.normal:
-            labels[(labels == NORMAL) & ~context.known_good(run.table.index)] = None
-        labels[context.excluded(run.table.index)] = None
-    tables = [context.without_ignored(run.table) for run in runs]
+            labels[(labels == NORMAL) & ~context.known_good(history.index)] = None
+        labels[history.excluded] = None
+    tables = [context.without_ignored(table) for history in histories for table in history]
     context.check_all_matched()
     if tables:
         _check_same_tags(tables)

@@ -1,4 +1,4 @@
-"""From tables to a report, with a fitted monitor or with a known-good period."""
+"""From tables to a report, with a fitted monitor, a known-good period, or neither."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -9,12 +9,13 @@ import pandas as pd
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.progress import progress_bar
-from tefd_bayes._shared.rows import stretches
 from tefd_bayes.io import reading_info
 from tefd_bayes.monitor import FaultMonitor
 from tefd_bayes.monitor.tables import as_table
-from tefd_bayes.report.context import Context, with_offsets
+from tefd_bayes.report.baseline import find_baseline
+from tefd_bayes.report.context import Context
 from tefd_bayes.report.findings import DiagnosedRun
+from tefd_bayes.report.history import History
 from tefd_bayes.report.report import Report
 
 Chunks = Iterable[pd.DataFrame]
@@ -31,6 +32,8 @@ def build_report(
     running: str | None = None,
     false_alarm_rate: float | None = None,
     title: str | None = None,
+    descriptions: Mapping[str, str] | None = None,
+    remarks: str | Sequence[str] = (),
     reading: Mapping[str, Any] | None = None,
     verbose: bool = False,
 ) -> Report:
@@ -42,7 +45,8 @@ def build_report(
         One run, or several by name. In a dict, a run may also be consecutive chunks, in a
         collection that can be read more than once.
     monitor : FaultMonitor, optional
-        A fitted monitor. Without one, a monitor is fitted on the `normal` periods.
+        A fitted monitor. Without one, a monitor is fitted on the `normal` periods or, without
+        those, on the rows that `find_normal` chooses.
     normal, exclude : str or list of str
         Periods, as "FROM..TO", in which the plant was well, and periods to leave out.
     ignore : str or list of str
@@ -51,6 +55,10 @@ def build_report(
         For the fit, as in `FaultMonitor`.
     title : str, optional
         What to call the data; by default, the name of its file.
+    descriptions : dict, optional
+        What each tag measures, to show beside its name.
+    remarks : str or list of str
+        Your own words, to show under the summary.
     reading : dict, optional
         The options of `read_table` that say how the periods are written, such as ``date_order``.
     verbose : bool
@@ -72,26 +80,50 @@ def build_report(
         runs = {"": _as_chunks(as_table(data))}
     if not runs:
         raise InputError("There is no run to diagnose.")
-    if (monitor is None) == (not context.normal):
+    if monitor is not None and context.normal:
         raise InputError("Give a fitted monitor or a normal period, and not both.")
+    histories = {name: History(chunks, context) for name, chunks in runs.items()}
+    for name, history in histories.items():
+        if not len(history.index):
+            raise InputError(f"{name or 'The table'} has no rows.")
+    known_good = [context.known_good(one.index) & ~one.excluded for one in histories.values()]
+    drivers = _several(inputs) or None
     if monitor is None:
-        healthy = [rows for chunks in runs.values() for rows in _known_good(chunks, context)]
+        if not context.normal:
+            known_good = find_baseline([*histories.values()], context, drivers, running)
+        healthy = [
+            context.without_ignored(table)
+            for history, rows in zip(histories.values(), known_good, strict=True)
+            for table in history.tables(rows)
+        ]
         context.check_all_matched()
         if not healthy:
             raise InputError("Every row of the normal period is left out.")
         rate = FaultMonitor().false_alarm_rate if false_alarm_rate is None else false_alarm_rate
-        monitor = FaultMonitor(
-            rate, inputs=_several(inputs) or None, running=running, verbose=verbose
-        )
+        monitor = FaultMonitor(rate, inputs=drivers, running=running, verbose=verbose)
         monitor.fit(healthy)
     elif context.ignore or inputs or running or false_alarm_rate is not None:
         raise InputError("A monitor's tags and false-alarm rate are settled when it is fitted.")
 
     with progress_bar(show=verbose, label="Diagnosing rows") as bar:
-        diagnosed = [_diagnose(*run, monitor, context, bar) for run in runs.items()]
+        diagnosed = [
+            _diagnose(name, history, rows, monitor, bar)
+            for (name, history), rows in zip(histories.items(), known_good, strict=True)
+        ]
     context.check_all_matched()
-    source = reading_info(next(iter(diagnosed[0].chunks))).source
-    return Report(title or source or "sensor history", monitor, diagnosed, context)
+    title = title or reading_info(next(iter(diagnosed[0].history.as_read))).source
+    meanings = {
+        str(tag).strip().casefold(): str(text)
+        for tag, text in dict(descriptions if descriptions is not None else {}).items()
+    }
+    described = {
+        tag: text
+        for tag in monitor.columns_.names
+        if (text := meanings.get(tag.strip().casefold()))
+    }
+    return Report(
+        title or "sensor history", monitor, diagnosed, context, described, _several(remarks)
+    )
 
 
 def _several(items: str | Sequence[str]) -> tuple[str, ...]:
@@ -106,39 +138,18 @@ def _as_chunks(run: pd.DataFrame | Chunks) -> Chunks:
     return run
 
 
-def _known_good(chunks: Chunks, context: Context) -> list[pd.DataFrame]:
-    """Return each unbroken stretch of normal rows, whatever chunks it spans."""
-    pieces: list[list[pd.DataFrame]] = []
-    reached = None
-    for offset, chunk in with_offsets(chunks):
-        table = context.without_ignored(chunk)
-        for start, stop in stretches(context.known_good(chunk.index, offset)):
-            if offset + start != reached:
-                pieces.append([])
-            pieces[-1].append(table.iloc[start:stop].copy())
-            reached = offset + stop
-    return [pd.concat(parts) for parts in pieces]
-
-
 def _diagnose(
-    name: str, chunks: Chunks, monitor: FaultMonitor, context: Context, bar: Any
+    name: str, history: History, known_good: np.ndarray, monitor: FaultMonitor, bar: Any
 ) -> DiagnosedRun:
-    def blanked() -> Iterator[pd.DataFrame]:
-        for offset, chunk in with_offsets(chunks):
-            left_out = context.excluded(chunk.index, offset)
-            if left_out.any():  # blank, not dropped, so that positions stay those of the file
-                chunk = chunk.mask(np.broadcast_to(left_out[:, None], chunk.shape))
+    def counted() -> Iterator[pd.DataFrame]:
+        for chunk in history:
             yield chunk
             bar.update(len(chunk))
 
-    diagnosis = monitor.diagnose(blanked())
-    if not len(diagnosis.index):
-        raise InputError(f"{name or 'The table'} has no rows.")
-    known_good, excluded = context.known_good(diagnosis.index), context.excluded(diagnosis.index)
+    diagnosis, excluded = monitor.diagnose(counted()), history.excluded
     # To the monitor, rows that we blanked look like sensors that stopped reporting.
     events = [
         event for event in diagnosis.events if not excluded[event.alarm : event.end + 1].all()
     ]
-    diagnosis = replace(diagnosis, events=events)
-    units = reading_info(next(iter(chunks))).units
-    return DiagnosedRun(name, chunks, diagnosis, known_good, excluded, units)
+    units = reading_info(next(iter(history.as_read))).units
+    return DiagnosedRun(name, history, replace(diagnosis, events=events), known_good, units)

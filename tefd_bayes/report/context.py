@@ -24,6 +24,7 @@ class Context:
     exclude: Sequence[str] = ()
     ignore: Sequence[str] = ()
     reading: dict[str, Any] = field(default_factory=dict)
+    looks_unsound: bool = False  # whether the search for a baseline found no sound part
     _matched: set[str] = field(default_factory=set, repr=False)
     _ends: list[Any] = field(default_factory=list, repr=False)
     _tags: dict[str, None] = field(default_factory=dict, repr=False)

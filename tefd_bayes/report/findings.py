@@ -1,17 +1,19 @@
 """Events in the setting of their run: numbered, weighed and put into words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from tefd_bayes._shared.names import NORMAL, UNKNOWN
+from tefd_bayes._shared.rows import stretches
 from tefd_bayes._shared.words import and_list, numbers, rounded
 from tefd_bayes.io.info import counted
 from tefd_bayes.monitor.results import Diagnosis, Event, SensorChange
+from tefd_bayes.monitor.tables import period_of
+from tefd_bayes.report.history import History
 from tefd_bayes.report.words import Clock, times_limit
 
 # False alarms stay near the limit and soon pass.
@@ -21,17 +23,25 @@ _SENSORS_WIDTH = 48
 
 @dataclass(frozen=True, eq=False)
 class DiagnosedRun:
-    """A run with its diagnosis, and marks on the rows that were known good or left out."""
+    """A run with its diagnosis, and marks on the rows that served as the baseline."""
 
     name: str
-    chunks: Iterable[pd.DataFrame]
+    history: History
     diagnosis: Diagnosis
     known_good: np.ndarray
-    excluded: np.ndarray
     units: dict[str, str]
 
     def __len__(self) -> int:
         return len(self.diagnosis.index)
+
+    @property
+    def excluded(self) -> np.ndarray:
+        """Marks on the rows that were left out."""
+        return self.history.excluded
+
+    def periods(self, rows: np.ndarray) -> list[str]:
+        """Return each unbroken stretch of some rows as FROM..TO."""
+        return [period_of(self.diagnosis.index, start, stop - 1) for start, stop in stretches(rows)]
 
     @cached_property
     def clock(self) -> Clock:
@@ -63,7 +73,7 @@ class Finding:
 
     Examples
     --------
-    >>> import tefd_bayes as tb
+    >>> import pandas as pd, tefd_bayes as tb
     >>> flow = np.random.default_rng(0).normal(50, 1, 400) - 8 * (np.arange(400) >= 340)
     >>> finding = tb.report.build_report(pd.DataFrame({"flow": flow}), normal="0..299").ranked[0]
     >>> finding.began, finding.name, finding.sensors
@@ -170,7 +180,7 @@ class Finding:
         if event.rule:
             facts["Rule"] = event.rule
         if self.run.known_good[event.alarm]:
-            facts["Note"] = "This lies in the period given as normal."
+            facts["Note"] = "This lies in a period that was taken as normal."
         return facts
 
     def sensor_lines(self, most: int) -> list[SensorLine]:
@@ -194,15 +204,17 @@ class Finding:
         return self.run.clock.lasting(min(self.event.onset, self.event.alarm), self.event.end)
 
 
-def summarise(runs: Sequence[DiagnosedRun], ranked: Sequence[Finding], backtest: str) -> list[str]:
+def summarise(
+    runs: Sequence[DiagnosedRun], ranked: Sequence[Finding], backtest: str, normal_given: bool
+) -> list[str]:
     """Return the plain summary: a headline, then a few short paragraphs."""
-    judged = [~(run.known_good | run.excluded) for run in runs]
+    judged = [~(run.known_good & normal_given | run.excluded) for run in runs]
     n_judged = sum(map(np.count_nonzero, judged))
     flagged = sum(
         np.count_nonzero((run.diagnosis.faults != NORMAL) & rows)
         for run, rows in zip(runs, judged, strict=True)
     )
-    outside = " outside the normal period" * any(run.known_good.any() for run in runs)
+    outside = " outside the normal period" * normal_given
     share = (
         f"{flagged / n_judged:.1%} of the rows{outside} were flagged. False alarms: {backtest}."
         if n_judged

@@ -1,51 +1,31 @@
-"""The report's figures.
+"""The report's figures in Matplotlib, for scripts and papers.
 
 The horizontal axis counts rows and is labelled in plant time, so that a gap in the record takes no
 room and an hour that the clock repeats is drawn twice.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import dates, ticker
+from matplotlib import dates, font_manager, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tefd_bayes._shared.rows import stretches
-from tefd_bayes.monitor.columns import Columns
 from tefd_bayes.report.findings import DiagnosedRun, Finding
+from tefd_bayes.report.trends import POINTS, Trends, even_edges, onset_posterior
 from tefd_bayes.report.words import printable
 
 INK, MUTED, RULE = "#1c2733", "#5d6b7a", "#c9d1d9"
 TREND, PROCESS, INSTRUMENT, HEALTHY = "#24578a", "#c8452d", "#b07d0a", "#2f855a"
 
 _WIDTH = 9.0  # inches
-_POINTS = 700  # more cannot be seen, and would only make the page heavy
-_DENSE_ROWS = 20 * _POINTS
-_TRENDS = 4
-_SHORTEST_EXCERPT, _LONGEST_EXCERPT = 30, 2000
-
-
-class Excerpt:
-    """The rows around an event's onset, for its top sensors, gathered chunk by chunk."""
-
-    def __init__(self, finding: Finding, columns: Columns) -> None:
-        event = finding.event
-        first = min(event.onset_low, event.alarm)
-        length = int(np.clip(event.end - first, _SHORTEST_EXCERPT, _LONGEST_EXCERPT))
-        self.finding, self.names, self._columns = finding, event.sensors[:_TRENDS], columns
-        self.start = max(first - max(length // 2, _SHORTEST_EXCERPT), 0)
-        self.stop = min(max(first + length, event.alarm) + length // 4, len(finding.run))
-        self.values = np.full((self.stop - self.start, len(self.names)), np.nan)
-
-    def take(self, chunk: pd.DataFrame, offset: int) -> None:
-        """Copy what is needed from a chunk that starts at row `offset`."""
-        start, stop = max(self.start, offset), min(self.stop, offset + len(chunk))
-        if start < stop:
-            values = self._columns.of_table(chunk.iloc[start - offset : stop - offset])
-            places = [self._columns.watched.index(name) for name in self.names]
-            self.values[start - self.start : stop - self.start] = values[:, places]
+_DENSE_ROWS = 20 * POINTS
+# Matplotlib's own font has no Chinese, Japanese, Korean, Thai or Indian letters.
+_WIDE_FONTS = ["Noto Sans CJK JP", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Nirmala UI"]
+_WIDE_FONTS += ["Leelawadee UI", "Arial Unicode MS", "Noto Sans Thai", "Noto Sans Devanagari"]
 
 
 def plot_timeline(
@@ -57,7 +37,7 @@ def plot_timeline(
     *starts, n_rows = np.cumsum([0, *map(len, runs)])
     start_of = dict(zip(runs, starts, strict=True))
     scores = np.concatenate([np.where(r.excluded, np.nan, r.diagnosis.scores) for r in runs])
-    edges = np.unique(np.linspace(0, n_rows, _POINTS + 1).astype(int))
+    edges = even_edges(0, n_rows)
     peaks = np.fmax.reduceat(scores, edges[:-1]).clip(0.2, 1e4)
     middles, is_dense = (edges[:-1] + edges[1:] - 1) / 2, n_rows > _DENSE_ROWS
     axes.plot(middles, peaks, color=INK, linewidth=0.7)
@@ -106,10 +86,8 @@ def plot_onset(finding: Finding) -> Figure:
     event = finding.event
     figure = Figure((_WIDTH * 0.36, 1.65))
     axes = _plain(figure.add_axes((0.15, 0.24, 0.73, 0.6)))
-    margin = max((event.onset_high - event.onset_low) // 2, 5)
-    start = max(event.onset_low - margin, 0)
-    stop = min(event.onset_high + margin + 1, len(finding.run))
-    pmf = pd.Series(event.onset_pmf, event.onset_rows).reindex(range(start, stop), fill_value=0)
+    pmf = onset_posterior(finding)
+    start, stop = pmf.index[0], pmf.index[-1] + 1
     edges = np.arange(start, stop + 1) - 0.5
     inside = (pmf.index >= event.onset_low) & (pmf.index <= event.onset_high)
     axes.stairs(pmf.to_numpy(), edges, fill=True, color=RULE)
@@ -122,33 +100,38 @@ def plot_onset(finding: Finding) -> Figure:
     return figure
 
 
-def plot_trends(excerpt: Excerpt) -> Figure:
-    """Draw each top sensor in its own units, with its mean before and after the onset."""
-    finding, event = excerpt.finding, excerpt.finding.event
-    n_columns = 1 if len(excerpt.names) < 2 else 2
-    n_lines = max(-(-len(excerpt.names) // n_columns), 1)
+def plot_trends(finding: Finding, excerpt: Trends) -> Figure:
+    """Draw each top sensor in its own units, against its expected value and normal band."""
+    event, rows, (start, stop) = finding.event, excerpt.rows, excerpt.edges[[0, -1]]
+    n_columns = 1 if len(excerpt.tags) < 2 else 2
+    n_lines = max(-(-len(excerpt.tags) // n_columns), 1)
     figure = Figure((_WIDTH, 1.6 * n_lines))
     margins = {"left": 0.07, "right": 0.96, "top": 1 - 0.16 / n_lines, "bottom": 0.24 / n_lines}
     grid = figure.add_gridspec(n_lines, n_columns, wspace=0.19, hspace=0.72, **margins)
-    rows = np.arange(excerpt.start, excerpt.stop)
     onset, end = event.onset - 0.5, event.end + 0.5
-    for place, (change, values) in enumerate(zip(event.changes, excerpt.values.T, strict=False)):
+    for place, tag in enumerate(excerpt.tags):
         axes = _plain(figure.add_subplot(grid[place]))
-        values = np.where(np.isfinite(values) & ~finding.run.excluded[rows], values, np.nan)
-        axes.plot(*_thinned(rows, values), color=TREND, linewidth=0.9)
+        values, expected = excerpt.actual[:, place], excerpt.expected[:, place]
+        band, extremes = excerpt.bands[place], (excerpt.low[:, place], excerpt.high[:, place])
+        axes.plot(rows, values, color=TREND, linewidth=0.9, label="actual", zorder=3)
+        axes.plot(rows, expected, color=HEALTHY, linewidth=0.8, label="expected")
+        bounds = expected - band, expected + band
+        axes.fill_between(rows, *bounds, color=HEALTHY, alpha=0.18, lw=0, label="normal band")
+        axes.fill_between(rows, *extremes, color=TREND, alpha=0.2, linewidth=0)
         alone = np.isnan(np.r_[np.nan, values[:-1]]) & np.isnan(np.r_[values[1:], np.nan])
-        axes.plot(*_thinned(rows, np.where(alone, values, np.nan)), ".", color=TREND, ms=2.5)
+        axes.plot(rows[alone], values[alone], ".", color=TREND, ms=2.5)
+        if not place:
+            corner = (0.96, 1 - 0.16 / n_lines)
+            style: dict[str, Any] = {"fontsize": 8, "frameon": False, "borderpad": 0}
+            figure.legend(loc="lower right", bbox_to_anchor=corner, ncols=3, **style)
         axes.axvspan(onset, end, color=_colour(finding), alpha=0.09, linewidth=0)
         axes.axvline(onset, color=_colour(finding), linewidth=1)
-        if change.change in ("up", "down"):
-            level = [change.before, change.before, np.nan, change.after, change.after]
-            axes.plot([rows[0], onset, onset, onset, end], level, color=INK, lw=0.8, dashes=(4, 3))
-        axes.set_xlim(rows[0] - 0.5, rows[-1] + 0.5)
+        axes.set_xlim(start - 0.5, stop - 0.5)
         axes.yaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5]))
         axes.yaxis.set_major_formatter("{x:z.7g}")
-        unit = finding.run.units.get(change.name)
-        _title(axes, printable(change.name, 48) + (f"  [{printable(unit, 12)}]" if unit else ""))
-        _label_rows(axes, finding.run, excerpt.start, excerpt.stop, most=11 // n_columns)
+        unit = finding.run.units.get(tag)
+        _title(axes, printable(tag, 48) + (f"  [{printable(unit, 12)}]" if unit else ""))
+        _label_rows(axes, finding.run, start, stop, most=11 // n_columns)
     return figure
 
 
@@ -164,16 +147,15 @@ def _plain(axes: Axes) -> Axes:
 
 
 def _title(axes: Axes, text: str) -> None:
-    axes.set_title(text, loc="left", size=9, color=INK, y=1, parse_math=False)
+    axes.set_title(text, loc="left", size=9, color=INK, y=1, parse_math=False, family=_fonts())
 
 
-def _thinned(rows: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Keep the lowest and highest value of each stretch, so that no spike is lost."""
-    if len(rows) <= _POINTS:
-        return rows, values
-    starts = np.linspace(0, len(rows), _POINTS // 2, endpoint=False).astype(int)
-    extremes = [np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)]
-    return rows[starts].repeat(2), np.column_stack(extremes).ravel()
+def _fonts() -> list[str]:
+    installed = set(font_manager.get_font_names())
+    return [
+        *font_manager.FontProperties().get_family(),
+        *filter(installed.__contains__, _WIDE_FONTS),
+    ]
 
 
 def _label_rows(axes: Axes, run: DiagnosedRun, start: int, stop: int, most: int) -> None:
@@ -228,6 +210,6 @@ def _label_runs(axes: Axes, runs: Sequence[DiagnosedRun], starts: Sequence[int])
     names = [printable(run.name, 2 * longest).replace(", ", "\n", 1) for run in runs[::every]]
     names = ["\n".join(printable(line, longest) for line in name.split("\n")) for name in names]
     middles = [start + len(run) / 2 for start, run in zip(starts, runs, strict=True)]
-    axes.set_xticks(middles[::every], names, parse_math=False)
+    axes.set_xticks(middles[::every], names, parse_math=False, family=_fonts())
     if len(runs) <= 60:
         axes.vlines(starts[1:], 0, 1, transform=axes.get_xaxis_transform(), color=RULE, lw=0.8)

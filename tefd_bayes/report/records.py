@@ -60,4 +60,9 @@ def _cell(column: str, value: Any) -> Any:
         return value
     if column.endswith("_time"):
         return value.replace("T", " ")  # spreadsheets take only this form for a time
-    return _FORMULA.sub(r"\1'", printable(value))
+    return as_text(value)
+
+
+def as_text(text: str) -> str:
+    """Keep a spreadsheet from taking a user's text for a formula."""
+    return _FORMULA.sub(r"\1'", printable(text))

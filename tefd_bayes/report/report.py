@@ -1,29 +1,26 @@
 """A diagnosis to hand over."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
 from click import unstyle
 
 from tefd_bayes import __version__
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike, atomic_write
-from tefd_bayes._shared.words import duration
-from tefd_bayes.io.info import counted
-from tefd_bayes.monitor import FaultMonitor
-from tefd_bayes.report import terminal
-from tefd_bayes.report.context import Context, with_offsets
-from tefd_bayes.report.findings import DiagnosedRun, Finding, summarise
-from tefd_bayes.report.model_card import false_alarms
+from tefd_bayes.report import rows, terminal, trends
+from tefd_bayes.report.contents import Contents
 from tefd_bayes.report.records import Record, as_csv, event_record, plain
+from tefd_bayes.report.words import printable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Report:
+class Report(Contents):
     """The events of one or more runs, as text, a page, plots or data. `build_report` makes one.
 
     Attributes
@@ -36,6 +33,11 @@ class Report:
         The same, the most important first.
     files : dict
         The SHA-256 of each file behind the report, by name. The page prints them.
+    descriptions : dict
+        What each tag measures.
+    remarks : list of str
+    paths : tuple of str
+        What the commands that it suggests call the export and the model.
 
     Examples
     --------
@@ -47,59 +49,25 @@ class Report:
     >>> report.save("events.csv")
     """
 
-    def __init__(
-        self, title: str, monitor: FaultMonitor, runs: Sequence[DiagnosedRun], context: Context
-    ) -> None:
-        self.title, self.monitor, self.runs, self.context = title, monitor, runs, context
-        events = [(event, run) for run in runs for event in run.diagnosis.events]
-        self.findings = [Finding(number, *found) for number, found in enumerate(events, 1)]
-        self.ranked = sorted(
-            self.findings, key=lambda found: (found.is_slight, -found.event.severity)
-        )
-        self.files: dict[str, str] = {}
-
-    @property
-    def summary(self) -> list[str]:
-        """A headline, then a few plain paragraphs."""
-        return summarise(self.runs, self.ranked, false_alarms(self.monitor.summary()["backtest"]))
-
-    @property
-    def extent(self) -> str:
-        """How much data there is, and of when."""
-        rows, clock = sum(map(len, self.runs)), self.runs[0].clock
-        text = f"{counted(rows, 'row')}, {counted(len(self.monitor.sensors_), 'tag')} watched"
-        if len(self.runs) > 1:
-            return f"{len(self.runs):,} runs, {text}"
-        if clock.times is None:
-            return text
-        zone = f" ({clock.times.tz})" if clock.times.tz else ""
-        step = f", every {duration(clock.step)}" if rows > 1 else ""
-        return f"{text}, {clock.between(0, rows - 1)}{zone}{step}"
-
-    def finding(self, number: int) -> Finding:
-        """Return an event by its number, from 1."""
-        if not 1 <= number <= len(self.findings):
-            found = counted(len(self.findings), "event")
-            raise InputError(f"There is no event {number}: {self.title} has {found}.")
-        return self.findings[number - 1]
-
-    def most_important(self, count: int | None) -> list[Finding]:
-        """Return that many events, or all for None, in order of their alarms."""
-        return sorted(self.ranked[:count], key=lambda finding: finding.number)
-
     def to_text(self, listed: int | None = 20, styled: bool = False) -> str:
         """Return the summary, a line for each of the `listed` largest events, and one in full."""
         headline, *rest = self.summary
         several = len(self.runs) > 1
         parts = [f"{terminal.heading(self.title)}\n{terminal.paragraph(self.extent)}"]
-        parts.append("\n".join([terminal.heading(headline), *map(terminal.paragraph, rest)]))
+        lines, commands = [terminal.heading(headline)], dict(self.advice)
+        for paragraph in rest:
+            lines.append(terminal.paragraph(paragraph))
+            if commands.get(paragraph):  # on one line, so that it can be pasted
+                lines.append(f"  {printable(commands[paragraph])}")
+        lines += [terminal.paragraph(remark, "Remark: ") for remark in self.remarks]
+        parts.append("\n".join(lines))
         if len(self.findings) > 1:
             shown = self.most_important(listed)
             parts.append(terminal.event_table(shown, several))
             if len(shown) < len(self.findings):
                 parts[-1] += f"\n  and {len(self.findings) - len(shown):,} smaller"
         if self.findings:
-            parts.append(terminal.event_card(self.ranked[0], several))
+            parts.append(terminal.event_card(self.ranked[0], several, self.descriptions))
         text = "\n\n".join(parts)
         return text if styled else unstyle(text)
 
@@ -112,6 +80,10 @@ class Report:
             "sha256": self.files,
             "rows": sum(map(len, self.runs)),
             "summary": self.summary,
+            "normal_periods": self.normal_periods,
+            "commands": [command for _, command in self.advice if command],
+            "descriptions": self.descriptions,
+            "remarks": self.remarks,
             "settings": plain({**periods, "reading": self.context.reading}),
             "monitor": plain(self.monitor.summary()),
             "events": self._records(),
@@ -145,6 +117,19 @@ class Report:
         with atomic_write(path) as file:
             file.write(content)
 
+    def to_rows(self) -> pd.DataFrame:
+        """Return every row's score, name, event and expected values."""
+        pieces = rows.judged_rows(self.runs, self.ranked, self.monitor)
+        return pd.concat(pieces, ignore_index=True)
+
+    def save_rows(self, path: PathLike) -> None:
+        """Write `to_rows` to .csv or .parquet, a piece at a time, and whole or not at all."""
+        writers = {".csv": rows.write_csv, ".parquet": rows.write_parquet}
+        if (write := writers.get(Path(path).suffix.lower())) is None:
+            raise InputError(f"Cannot tell what to write to {path}: end it in .csv or .parquet.")
+        with atomic_write(path) as file:
+            write(rows.judged_rows(self.runs, self.ranked, self.monitor), file)
+
     def plot_timeline(self) -> "Figure":
         """Draw the alarm score over all the data, with the events shaded."""
         from tefd_bayes.report.plots import plot_timeline
@@ -158,14 +143,16 @@ class Report:
         return plot_onset(self.finding(number))
 
     def plot_trends(self, number: int) -> "Figure":
-        """Draw an event's top sensors around its onset."""
-        from tefd_bayes.report.plots import Excerpt, plot_trends
+        """Draw an event's top sensors around its onset: actual, expected and the normal band."""
+        from tefd_bayes.report.plots import plot_trends
 
         finding = self.finding(number)
-        excerpt = Excerpt(finding, self.monitor.columns_)
-        for offset, chunk in with_offsets(finding.run.chunks):
-            excerpt.take(chunk, offset)
-        return plot_trends(excerpt)
+        excerpt = trends.excerpt(finding, self.monitor.summary()["band"])
+        for piece in trends.replay(finding.run, self.monitor):
+            if piece.offset >= excerpt.edges[-1]:
+                break
+            excerpt.take(piece, self.monitor)
+        return plot_trends(finding, excerpt)
 
     def __str__(self) -> str:
         return self.to_text()

@@ -68,13 +68,15 @@ def event_table(findings: Sequence[Finding], with_runs: bool) -> str:
     return table(header, rows, right={"event", "lasted", "severity"})
 
 
-def event_card(finding: Finding, with_runs: bool) -> str:
+def event_card(finding: Finding, with_runs: bool, descriptions: Mapping[str, str]) -> str:
     """Return all that is known of one event."""
     where = f" ({finding.run.name})" * with_runs
     parts = [f"{heading(f'Event {finding.number}: {finding.name}{where}')}\n"]
     parts[0] += labelled(finding.facts)
     if lines := finding.sensor_lines(_SENSORS_SHOWN):
-        parts.append(table(SensorLine._fields, lines, right={"actual", "expected", "off"}))
+        rows = [[*line, descriptions.get(line.sensor, "")] for line in lines]
+        header = [*SensorLine._fields, "description"]
+        parts.append(table(header, rows, right={"actual", "expected", "off"}))
         if (more := len(finding.event.changes) - len(lines)) > 0:
             parts[-1] += f"\n  and {more:,} more"
     return "\n\n".join(parts)

@@ -3,8 +3,11 @@ import json
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+
+import tefd_bayes as tb
 
 NORMAL = ["--normal", "2026-03-01..2026-03-02", "--false-alarm-rate", "1e-4"]
 
@@ -64,7 +67,10 @@ def test_exit_code_tells_a_scheduler_of_events(tefd, export, model):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("", "--model or --normal"),
+        ("--normal 0..500 --model export.csv", "not both"),
+        ("--exclude 0..900", "left out"),
+        ("--rows out.txt", "end out.txt in .csv or .parquet"),
+        ("--rows link.csv", "would overwrite the input"),
         ("--normal 2025-01-01..2025-01-09", "runs from 2026-03-01"),
         ("--normal 0..5", "20"),
         ("--normal 0..500 --exclude 0..600", "left out"),
@@ -84,11 +90,58 @@ def test_slips_are_named_and_write_nothing(tefd, export, arguments, message):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-def test_petrobras_upset_is_reported(tefd, real_data):
-    export = real_data / "petrobras" / "real_process_data.csv"
-    result = tefd("diagnose", export, "--normal", "2017-12-24 12:00..2018-01-01 00:00", "--json")
-    onsets = [event["onset_time"] for event in events(result) if event["kind"] == "process"]
+def test_petrobras_upset_is_an_event_with_no_option(tefd, real_data):
+    found = events(tefd("diagnose", real_data / "petrobras" / "real_process_data.csv", "--json"))
+    onsets = [event["onset_time"] for event in found if event["kind"] == "process"]
     assert any("2018-01-02T05:45" <= onset <= "2018-01-02T06:15" for onset in onsets)
+
+
+@pytest.mark.parametrize("reading", ["", "--timezone Europe/Berlin --date-order dmy"])
+def test_the_periods_that_it_chose_can_be_pasted(tefd, export, reading):
+    command = ["diagnose", "export.csv", *reading.split()]
+    text = tefd(*command).stdout
+    assert "It began at 2026-03-03 10:20" in text
+    (line,) = [line for line in text.splitlines() if line.startswith("  --normal")]
+    chosen, pasted = (tefd(*command, *more, "--json") for more in [[], shlex.split(line)])
+    assert events(chosen) == events(pasted)
+    first, second = (json.loads(result.stdout) for result in (chosen, pasted))
+    assert first["normal_periods"] == second["normal_periods"]
+    assert 700 < first["monitor"]["normal_rows"] == second["monitor"]["normal_rows"] <= 840
+
+
+@pytest.mark.parametrize(
+    ("path", "read"), [("rows.csv", pd.read_csv), ("rows.parquet", pd.read_parquet)]
+)
+def test_every_row_is_exported(tefd, export, model, monkeypatch, path, read):
+    monkeypatch.setattr("tefd_bayes.io.table.CHUNK_CELLS", 4 * 101)
+    for _ in range(2):  # it may replace its like
+        tefd("diagnose", "export.csv", "-m", model, "--rows", path, "--exclude", "890..")
+    rows, monitor = read(path), tb.load(model)
+    assert pd.to_datetime(rows["time"]).tolist() == export.index.tolist()
+    assert rows["fault"][:890].tolist() == monitor.predict(export[:890]).tolist()
+    np.testing.assert_allclose(rows["score"][:890], monitor.diagnose(export[:890]).scores, 1e-4)
+    expected = rows.filter(like="expected ")
+    np.testing.assert_allclose(expected[:890], monitor.expected(export[:890]), 1e-5)
+    assert rows["event"][705:755].eq(1).all()
+    assert rows["event"][:690].isna().all()
+    assert rows[890:].drop(columns=["time", "row"]).isna().all(axis=None)
+
+
+def test_rows_replace_no_export(tefd, export, model):
+    export.to_csv("a.csv")
+    export.to_parquet("a.parquet")
+    for path in ["a.csv", "a.parquet"]:
+        said = tefd("diagnose", "export.csv", "-m", model, "--rows", path, code=2).stderr
+        assert "left alone" in said
+
+
+def test_descriptions_and_remarks_are_shown(tefd, export, model):
+    Path("tags.csv").write_text("Tag;Text\nFLOW;Zulauf, gekühlt\n", "cp1252")
+    more = ["--tags", "tags.csv", "--remark", "Filter changed", "--report", "out.html"]
+    text = tefd("diagnose", "export.csv", "-m", model, *more).stdout
+    for shown in [text, Path("out.html").read_text("utf-8")]:
+        assert "Zulauf, gekühlt" in shown
+        assert "Filter changed" in shown
 
 
 def test_events_replace_older_events_but_no_export(tefd, plant, model):

@@ -1,0 +1,127 @@
+"""The baseline of a report: finding one, saying which it was, and when it is out of date."""
+
+import shlex
+import threading
+import warnings
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tefd_bayes._shared.errors import InputError
+from tefd_bayes._shared.names import UNKNOWN
+from tefd_bayes._shared.rows import stretches
+from tefd_bayes._shared.words import and_list
+from tefd_bayes.io.info import counted
+from tefd_bayes.monitor import find_normal
+from tefd_bayes.monitor.tables import period_of
+from tefd_bayes.report.context import Context
+from tefd_bayes.report.findings import DiagnosedRun, Finding
+from tefd_bayes.report.history import History
+
+_RECENT_SHARE, _FEWEST_RECENT_ROWS = 0.25, 200
+_CATCHING = threading.Lock()  # all threads share the warning filters
+
+
+class Advice(NamedTuple):
+    """A paragraph, and the command or options that it speaks of."""
+
+    text: str
+    command: str = ""
+
+
+def find_baseline(
+    histories: Sequence[History],
+    context: Context,
+    inputs: Sequence[str] | None,
+    running: str | None,
+) -> list[np.ndarray]:
+    """Mark the rows of each run that can serve as normal, and note any doubt in the context."""
+    tables = [table for one in histories for table in one.tables(~one.excluded)]
+    if not tables:
+        raise InputError("Every row is left out.")
+    # Runs are judged together, since a whole run may be faulty. Their times may overlap.
+    whole = context.without_ignored(pd.concat(tables, ignore_index=len(histories) > 1))
+    del tables
+    kept = ~np.concatenate([one.excluded for one in histories])
+    with _CATCHING, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        normal = find_normal(whole, inputs=inputs, running=running)
+    context.looks_unsound = any("looks sound" in str(one.message) for one in caught)
+    kept[kept] = normal
+    return np.split(kept, np.cumsum([len(one.index) for one in histories])[:-1])
+
+
+def chosen(runs: Sequence[DiagnosedRun], context: Context) -> list[Advice]:
+    """Say which periods were taken as normal, where none was given."""
+    n_rows = sum(np.count_nonzero(run.known_good) for run in runs)
+    if context.normal or not n_rows:
+        return []
+    periods = [period for run in runs for period in run.periods(run.known_good)]
+    taken = f"{counted(len(periods), 'period')} with {n_rows / sum(map(len, runs)):.0%} of the rows"
+    text = f"No normal period was given, so the baseline is {taken}."
+    if context.looks_unsound:
+        text = f"No part of the data looks sound, so treat these events with care. {text}"
+    if len(runs) > 1:  # --normal would apply each period to every run
+        told = [f"{run.name} ({and_list(run.periods(run.known_good)) or 'none'})" for run in runs]
+        return [Advice(f"{text} By run: {and_list(told, 8)}.")]
+    return [Advice(f"{text} To repeat or correct this choice, give:", _options("normal", periods))]
+
+
+def outages(runs: Sequence[DiagnosedRun]) -> list[str]:
+    """Say which periods were passed over because a historian made them up."""
+    told = [
+        run.clock.between(start, stop - 1) + f" of {run.name}" * (len(runs) > 1)
+        for run in runs
+        for start, stop in stretches(run.history.outage)
+    ]
+    text = "Most tags lie on straight lines, as a historian fills an outage, in "
+    return [f"{text}{and_list(told, 3)}. These rows count as missing."] * bool(told)
+
+
+def out_of_date(
+    runs: Sequence[DiagnosedRun], ranked: Sequence[Finding], context: Context, file: str, model: str
+) -> list[Advice]:
+    """Say so if unnamed events that one sensor leads cover most of a run's recent rows."""
+    run = runs[0]
+    n_recent = max(int(len(run) * _RECENT_SHARE), _FEWEST_RECENT_ROWS)
+    if len(runs) > 1 or len(run) < n_recent:
+        return []
+    first = len(run) - n_recent
+    by_sensor: defaultdict[str, list[Finding]] = defaultdict(list)
+    for finding in ranked:
+        event = finding.event
+        if event.kind == "process" and event.fault == UNKNOWN and event.end >= first:
+            for change in event.leading:
+                by_sensor[change.name].append(finding)
+    for findings in by_sensor.values():
+        covered = np.zeros(len(run), bool)
+        for finding in findings:
+            covered[finding.event.alarm : finding.event.end + 1] = True
+        share = covered[first:].mean()
+        if share > 0.5 and covered[first + 3 * n_recent // 4 :].any():  # and it has not passed
+            longest = max(findings, key=lambda found: found.event.end - found.event.alarm)
+            text = (
+                f"The baseline looks out of date: {share:.0%} of the last "
+                f"{run.clock.lasting(first, len(run) - 1)} was flagged for one reason, as in event "
+                f"{longest.number} ({longest.sensors}). If that is no fault, but how the plant "
+                "runs now, "
+            )
+            period = period_of(run.diagnosis.index, longest.event.onset, longest.event.end)
+            if run.known_good.any():
+                normal = [*(context.normal or run.periods(run.known_good)), period]
+                return [Advice(text + "run tefd diagnose with:", _options("normal", normal))]
+            new = Path(model).with_stem(f"{Path(model).stem}-new")
+            files = shlex.join([file, "--model", model, "-o", str(new)])
+            return [
+                Advice(text + "accept it:", f"tefd accept {files} {_options('period', [period])}")
+            ]
+    return []
+
+
+def _options(name: str, periods: Sequence[str]) -> str:
+    """Write periods in double quotes, which every shell takes."""
+    return " ".join(f'--{name} "{period}"' for period in periods)
