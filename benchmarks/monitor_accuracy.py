@@ -1,8 +1,8 @@
-"""The default monitor's accuracy on Tennessee Eastman and on two real plants.
+"""The default monitor's accuracy on real plants, everyday situations and Tennessee Eastman.
 
     TEFD_DATA=folder python benchmarks/monitor_accuracy.py [SECTION ...]
 
-The folder holds tep-braatz/, tep-runs/, petrobras/ and skab/. The section on-off also needs the
+The folder holds field/, tep-braatz/, tep-runs/, petrobras/ and skab/. The section on-off also needs the
 extra "simulate". A section whose data is absent is reported as skipped. Every monitor has default
 settings and sees no test row before it is scored. Where an alarm must be named, "unknown" is wrong.
 """
@@ -10,11 +10,15 @@ settings and sees no test row before it is scored. Where an alarm must be named,
 import os
 import time
 from functools import cache
+from itertools import product
 from pathlib import Path
 
+import _field
+import _situations
 import click
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 import tefd_bayes as tb
 from tefd_bayes.datasets import ON_OFF_FAULTS, Run, Runs, fault_label
@@ -83,11 +87,133 @@ def record_false_alarms(name, monitor, high, runs=None):
 
 
 @section
+def field():
+    """Seven sets of real recordings, each fitted on a baseline and run on later rows."""
+    table = _field.scores(data_path("field").parent)
+    show(table)
+    mean = table.loc["mean"]
+    record("field: normal rows flagged", mean["normal flagged"], high=0.08)
+    record("field: faulty rows flagged", mean["faulty flagged"], low=0.58)
+    record("field: incidents with their own event", mean["own event"], low=0.8)
+    record("field: false events in 10,000 rows", mean["false events"], high=5)
+    record("field: R-precision of the sensors", mean["sensors"], low=0.6)
+
+
+@section
+def situations():
+    """Fifteen everyday situations on a simulated compressor; means over five seeds."""
+    runs = [
+        pd.DataFrame({name: _situations.score(one) for name, one in found.items()}).T.astype(float)
+        for found in map(_situations.situations, range(seed, seed + 5))
+    ]
+    show(table := sum(runs) / len(runs))
+    holds = table.eval("`healthy flagged` <= 0.03 & `faulty flagged` >= 0.9 & `right sensor` > 0.5")
+    record("situations that hold", holds.sum(), low=len(table))
+
+
+@section
+def no_baseline():
+    """Each situation and recording as one table, with the baseline that `find_normal` finds."""
+    histories = [
+        ("situations", one.table, np.select([one.faulty, one.unscored], [1, -1], 0))
+        for one in _situations.situations(seed).values()
+    ]
+    for name, baseline, runs, _ in _field.cases(data_path("field").parent):
+        earlier = [] if name in ("cranfield", "pronto") else baseline  # or they are other runs'
+        table = pd.concat([*earlier, *(table for table, _ in runs)], ignore_index=True)
+        truth = np.concatenate([np.zeros(sum(map(len, earlier))), *(truth for _, truth in runs)])
+        histories.append((name, table, truth))
+    rows = []
+    for name, table, truth in histories:
+        labels = np.where(tb.find_normal(table), "normal", None)
+        flags = pd.Series(tb.FaultMonitor().fit(table, labels).predict(table) != "normal")
+        rows.append((name, flags[truth == 0].mean(), flags[truth == 1].mean()))
+    table = pd.DataFrame(rows, columns=["set", "normal flagged", "faulty flagged"])
+    show(table := table.groupby("set", sort=False).mean())
+    record("no baseline: healthy rows of situations flagged", table.iloc[0, 0], high=0.04)
+    record("no baseline: faulty rows of situations flagged", table.iloc[0, 1], low=0.85)
+
+
+@section
+def onsets():
+    """Steps and ramps of 8σ in one of five correlated sensors; then sudden faults of test.parquet."""
+    rng, covered = np.random.default_rng(seed), {}
+    for memory, length in product((0.5, 0.9), (1, 30, 100, 400)):
+        hits = []
+        for _ in range(10):
+            noise = lfilter([1], [1, -memory], rng.normal(size=(12_000, 5)), axis=0)
+            rows = (noise + noise.mean(axis=1, keepdims=True)).reshape(12, 1000, 5)
+            monitor = tb.FaultMonitor().fit(np.vstack(rows[:2]))
+            rows[2:, :, 0] += (
+                8 * rows[..., 0].std() * np.clip((np.arange(1000) - 399) / length, 0, 1)
+            )
+            found = [monitor.events(run).query("end >= 400")[:1] for run in rows[2:]]
+            hits += [one.eval("onset_low <= 400 <= onset_high").any() for one in found]
+        covered[memory, length] = np.mean(hits)
+    show(table := pd.Series(covered).unstack())
+    record("onsets: steps in their 90% interval", table[1].mean(), low=0.85)
+    record("onsets: ramps in their 90% interval", table.drop(columns=1).mean(axis=None), low=0.8)
+    runs = rieth("test").only(*ABRUPT_FAULTS)
+    errors = [np.abs(detector().events(table)["onset"] - 160).min() for table in runs.tables]
+    record("onsets: worst error for sudden faults of test.parquet (rows)", max(errors), high=3)
+
+
+@section
+def trending_tags():
+    """The detection protocol, with five unrelated tags that rise steadily through all the runs."""
+    rng = np.random.default_rng(seed)
+
+    def with_trends(table, first):
+        rows = first + np.arange(len(table))
+        return table.assign(**{f"trend {k}": rng.normal(rows / 100, 0.1) for k in range(5)})
+
+    normal = braatz().train.only("normal").tables
+    monitor = tb.FaultMonitor().fit([with_trends(normal[0], 0), with_trends(normal[1], 500)])
+    test = Runs(Run(run.name, with_trends(run.table, 1460), run.labels) for run in braatz().test)
+    alone, among = scores_of(detector(), braatz().test), scores_of(monitor, test)
+    loss = alone.overall["detection_rate"] - among.overall["detection_rate"]
+    record("trending tags: loss of detection", loss, high=0.02)
+
+
+@section
+def cranfield():
+    """Each run of the flow rig is named by a monitor fitted on the other fifteen."""
+    paths = sorted(data_path("field/cranfield").glob("*.parquet"))
+    tables, labels, rows = [pd.read_parquet(path) for path in paths], [], []
+    for table in tables:
+        names = table.pop("label").to_numpy(object, copy=True)
+        names[(np.maximum.accumulate(names != "normal")) & (names == "normal")] = None
+        labels.append(names)
+    for run, (table, names) in enumerate(zip(tables, labels, strict=True)):
+        others = tables[:run] + tables[run + 1 :], labels[:run] + labels[run + 1 :]
+        said = tb.FaultMonitor(random_state=seed, n_jobs=-1).fit(*others).predict(table)
+        faulty = pd.notna(names) & (names != "normal")
+        rows.append(
+            (names[faulty][0], (said != "normal")[faulty].mean(), (said == names)[faulty].mean())
+        )
+    table = pd.DataFrame(rows, columns=["fault", "detected", "recall"]).groupby("fault").mean()
+    show(table)
+    record("Cranfield: mean recall", table["recall"].mean(), low=0.7)
+
+
+@section
+def confidence():
+    """How often a name is right, by its confidence, for events cut short at several ages."""
+    monitor, rows = fit(braatz().train), []
+    for run, stop in product(braatz().test, (170, 180, 200, 250, 400, 960)):
+        events = monitor.diagnose(run.table[:stop]).events
+        rows += [(e.confidence, e.fault == run.fault) for e in events if e.fault != "unknown"]
+    table = pd.DataFrame(rows, columns=["confidence", "right"])
+    bins = table.groupby(pd.cut(table["confidence"], [0, 0.5, 0.7, 0.9, 1]), observed=True)
+    show(bins.mean().assign(events=bins.size()))
+
+
+@section
 def detection():
     """Fitted on d00 and d00_te alone; tested on the 21 Braatz test runs and normal.parquet."""
     scores = scores_of(detector(), braatz().test)
     show(scores.per_fault[["detection_rate", "delay", "onset_error"]])
-    record("detection: faulty rows flagged", scores.overall["detection_rate"], low=0.95)
+    record("detection: faulty rows flagged", scores.overall["detection_rate"], low=0.96)
     record("detection: rows before the faults flagged", scores.overall["false_alarm_rate"])
     record_false_alarms("detection", detector(), high=0.02)
     record_onsets("detection", scores)
@@ -117,7 +243,7 @@ def diagnose_with_tree(name, train, low):
 @section
 def tree_braatz():
     """Fitted on d00, d00_te and d01 to d21; every test row from the onset counts."""
-    diagnose_with_tree("tree, Braatz", braatz().train, low=0.90)
+    diagnose_with_tree("tree, Braatz", braatz().train, low=0.93)
 
 
 @section
@@ -133,7 +259,7 @@ def fuzzy():
     scores = scores_of(monitor, braatz().test.only(*TEN_FAULTS))
     rules = pd.Series([rule.label for rule in monitor.classifier_.rules()]).value_counts()
     show(scores.per_fault[["detection_rate", "recall", "precision"]])
-    record("fuzzy: mean recall", scores.overall["mean_recall"], low=0.90)
+    record("fuzzy: mean recall", scores.overall["mean_recall"], low=0.93)
     record("fuzzy: most rules for a fault", rules.max(), high=40)
     record("fuzzy: rows before the faults flagged", scores.overall["false_alarm_rate"], high=0.02)
     record_false_alarms("fuzzy", monitor, high=0.02)
@@ -157,8 +283,8 @@ def new_fault():
         }
     table = pd.DataFrame(rows).T
     show(table)
-    record("new fault: alarmed rows called unknown, mean", table["unknown"].mean(), low=0.6)
-    record("new fault: alarmed rows called unknown, worst", table["unknown"].min())
+    record("new fault: alarmed rows called unknown, mean", table["unknown"].mean(), low=0.88)
+    record("new fault: alarmed rows called unknown, worst", table["unknown"].min(), low=0.5)
     record("new fault: mean recall once learned", table["recall once learned"].mean(), low=0.85)
     record("new fault: other nine's loss of recall, mean", table["others' loss"].mean(), high=0.02)
     record("new fault: other nine's loss of recall, worst", table["others' loss"].max())
@@ -216,7 +342,7 @@ def skab():
     pooled = score(runs, verdicts).overall
     always = score(runs, [np.full(len(table), "unknown") for table in runs.tables]).overall
     record("SKAB: F1", pooled["f1"], low=0.80)
-    record("SKAB: normal rows flagged", pooled["false_alarm_rate"], high=0.20)
+    record("SKAB: normal rows flagged", pooled["false_alarm_rate"], high=0.12)
     record("SKAB: F1 of always alarming", always["f1"])
 
 

@@ -122,7 +122,7 @@ def test_misuse_is_refused_by_name(plant, detector):
         "name of a fault": lambda: (
             tb.FaultMonitor(classifier="fuzzy").fit(run).learn(run, "normal")
         ),
-        "None of these rows": lambda: tb.FaultMonitor(classifier="fuzzy").fit(run).learn(run, "x"),
+        "None of these rows": lambda: detector.learn(run, "x"),
         "lost some names": lambda: detector.update(next(run.add_prefix("a ").itertuples())),
         "one row": lambda: detector.update(run),
         "holds text": lambda: detector.update(["a"] * 6),

@@ -11,7 +11,8 @@ import numpy as np
 
 from tefd_bayes._shared.jit import kernel
 from tefd_bayes.monitor import constants
-from tefd_bayes.monitor.alarm.statistics import MOTION
+from tefd_bayes.monitor.alarm.statistics import MOTION, POSITION
+from tefd_bayes.monitor.normal.residuals import MOST_SUSPECTS
 
 N_SLOTS = 8  # for the events that can be open at once
 CLOSED = -1.0  # the strength of an empty slot
@@ -116,17 +117,10 @@ def _share_out(
     strengths: np.ndarray,
 ) -> None:
     peaks = channels[_PEAK]
-    is_settled = newest < 0 or counts[newest, _SINCE_SPREAD] > rules.settled_rows
-    if newest < 0 or counts[newest, _AGE] > _YOUNG_ROWS:
-        # While an event spreads, a step must stand out from all of it.
-        is_spreading = newest >= 0 and counts[newest, _SINCE_SPREAD] <= rules.settled_rows // 4
-        top, is_new = _largest(peaks), False
-        for c in range(len(now)):
-            if now[c] >= max(1, channels[_REMNANT, c]):
-                # Innovations echo a fault in all the signals that it helps to predict.
-                is_echo = is_spreading or c // (len(now) // 3) == MOTION
-                is_new |= now[c] > rules.step * (top if is_echo else peaks[c])
-                is_new |= is_settled and _holder(now[c], c, counts, floors) < 0
+    is_open = newest >= 0
+    if not is_open or counts[newest, _AGE] > _YOUNG_ROWS:
+        since_spread = counts[newest, _SINCE_SPREAD] if is_open else np.inf
+        is_new = _is_new(rules, now, since_spread, counts, floors, channels)
         for slot in range(N_SLOTS if is_new else 0):
             if counts[slot, _AGE] < 0:
                 newest, strengths[slot] = slot, 0.0
@@ -151,6 +145,33 @@ def _share_out(
             if floors[slot, c] <= now[c]:  # an older event accounts for what was there before
                 share = now[c] if slot == holder else floors[holder, c]
                 strengths[slot] = max(strengths[slot], share * (share >= channels[_REMNANT, c]))
+
+
+@kernel
+def _is_new(
+    rules: Rules,
+    now: np.ndarray,
+    since_spread: float,
+    counts: np.ndarray,
+    floors: np.ndarray,
+    channels: np.ndarray,
+) -> bool:
+    """Tell whether some evidence is more than the open events account for."""
+    peaks, width, n_displaced = channels[_PEAK], len(now) // 3, 0
+    for c in range(POSITION * width, (POSITION + 1) * width):
+        n_displaced += peaks[c] >= _STIRRED
+    # An upset that is spreading, or plant-wide, stirs any signal. Innovations echo every fault.
+    is_wide = since_spread < np.inf and n_displaced > MOST_SUSPECTS
+    is_unruly, top = is_wide or since_spread <= rules.settled_rows // 4, _largest(peaks)
+    is_settled = since_spread > rules.settled_rows and not is_wide
+    for c in range(len(now)):
+        if now[c] >= max(1, channels[_REMNANT, c]):
+            usual = top if is_unruly or c // width == MOTION else peaks[c]
+            if now[c] > rules.step * usual or (
+                is_settled and _holder(now[c], c, counts, floors) < 0
+            ):
+                return True
+    return False
 
 
 @kernel

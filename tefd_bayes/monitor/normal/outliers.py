@@ -25,10 +25,10 @@ def stand_ins(values: np.ndarray) -> np.ndarray:
 
 def far_out(residuals: np.ndarray) -> np.ndarray:
     """Mark, by row and signal, the cells far beyond the peaks of nearly all blocks of time."""
-    marks = _far_out(_sizes(residuals))
+    marks = _far_out(_sizes(residuals), 2 * constants.FAR_OUT)  # single rows have heavier tails
     if len(residuals) >= _N_BLOCKS * _LASTING_ROWS:
         rest = np.where(marks, 0, _centred(residuals))
-        marks |= _far_out(np.abs(uniform_filter1d(rest, _LASTING_ROWS, axis=0)))
+        marks |= _far_out(np.abs(uniform_filter1d(rest, _LASTING_ROWS, axis=0)), constants.FAR_OUT)
     odd = np.flatnonzero(marks.any(axis=0))
     lasting = binary_erosion(marks[:, odd], np.ones((_LASTING_ROWS, 1)))
     spells = np.logical_or.reduceat(lasting, _block_edges(len(marks)))
@@ -50,13 +50,13 @@ def _sizes(values: np.ndarray) -> np.ndarray:
     return np.abs(_centred(values))
 
 
-def _far_out(sizes: np.ndarray) -> np.ndarray:
+def _far_out(sizes: np.ndarray, margin: float) -> np.ndarray:
     peaks = np.sort(np.maximum.reduceat(sizes, _block_edges(len(sizes))), axis=0)
     rounding = 1e-9 * peaks[-1] + np.finfo(float).tiny
     middling, usual = peaks[[_N_BLOCKS // 2, -_ODD_BLOCKS - 1]] + rounding
     # Where the peaks differ much among themselves, a still higher one is to be expected.
     unevenness = np.maximum(usual / middling / _EVEN, 1)
-    is_far = sizes / (constants.FAR_OUT * unevenness**3) > usual
+    is_far = sizes / (margin * unevenness**3) > usual
     odd = np.flatnonzero(is_far.any(axis=0))
     whole = binary_propagation(is_far[:, odd], _ALONG_TIME, sizes[:, odd] > usual[odd])
     is_far[:, odd] = whole & (whole.mean(axis=0) <= _MOST_LEFT_OUT)

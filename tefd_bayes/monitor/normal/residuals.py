@@ -25,7 +25,7 @@ from tefd_bayes.monitor.normal.regression import (
 # With them go the deviation's error from new ranges, and the innovation's as a factor.
 INNOVATION, DEVIATION, LEVEL, BEYOND, ROOM = range(5)
 
-_MOST_SUSPECTS = 4
+MOST_SUSPECTS = 4
 _SETTLING_ROWS = 32
 _USUAL_LEVEL = 3.0
 _LAST_LEVEL, _LAST_ERROR, _WAS_SUSPECT = range(3)
@@ -122,7 +122,7 @@ def residuals_of(
         offset, scale = offsets[regime], scales[regime]
         _make_room(judge, level, offset[LEVEL], out[ROOM])
 
-        for n_suspects in range(_MOST_SUSPECTS + 1):
+        for n_suspects in range(MOST_SUSPECTS + 1):
             suspect, strongest = -1, 0.0
             for j in range(width):
                 noise, beyond = model.noise[j], max(fits[2, j] - offset[BEYOND, j], 0.0)
@@ -136,7 +136,7 @@ def residuals_of(
                     claim = (deviation**2 + innovation**2) * (1 + 3 * memory[_WAS_SUSPECT, j])
                     if claim > strongest:
                         suspect, strongest = j, claim
-            if suspect < 0 or n_suspects == _MOST_SUSPECTS:
+            if suspect < 0 or n_suspects == MOST_SUSPECTS:
                 break
             set_level(model, bases, suspect, expected[row, suspect], model.noise[suspect])
             for j in range(width):
