@@ -20,7 +20,7 @@ PRONTO_NORMAL = [(1559, 3540), (4544, 7314), (9594, 11700)]
 def recording(path):
     table = pd.read_parquet(path)
     labels = table.pop("label")
-    return table.astype(float), np.select([labels.isna(), labels == "normal"], [-1, 0], 1)
+    return table.astype(float), np.where(labels.isna(), -1, labels.astype(str) != "normal")
 
 
 def cases(data):

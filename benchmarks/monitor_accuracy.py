@@ -2,13 +2,14 @@
 
     TEFD_DATA=folder python benchmarks/monitor_accuracy.py [SECTION ...]
 
-The folder holds field/, tep-braatz/, tep-runs/, petrobras/ and skab/. The section on-off also needs the
+The folder holds field/, tep-braatz/, tep-runs/, petrobras/ and skab/. Section on-off also needs the
 extra "simulate". A section whose data is absent is reported as skipped. Every monitor has default
 settings and sees no test row before it is scored. Where an alarm must be named, "unknown" is wrong.
 """
 
 import os
 import time
+import warnings
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -124,6 +125,7 @@ def no_baseline():
         truth = np.concatenate([np.zeros(sum(map(len, earlier))), *(truth for _, truth in runs)])
         histories.append((name, table, truth))
     rows = []
+    warnings.filterwarnings("ignore", "No part of this history")
     for name, table, truth in histories:
         labels = np.where(tb.find_normal(table), "normal", None)
         flags = pd.Series(tb.FaultMonitor().fit(table, labels).predict(table) != "normal")
@@ -136,7 +138,7 @@ def no_baseline():
 
 @section
 def onsets():
-    """Steps and ramps of 8σ in one of five correlated sensors; then sudden faults of test.parquet."""
+    """Steps and ramps of 8σ in one of five correlated sensors; sudden faults of test.parquet."""
     rng, covered = np.random.default_rng(seed), {}
     for memory, length in product((0.5, 0.9), (1, 30, 100, 400)):
         hits = []
@@ -180,19 +182,24 @@ def cranfield():
     """Each run of the flow rig is named by a monitor fitted on the other fifteen."""
     paths = sorted(data_path("field/cranfield").glob("*.parquet"))
     tables, labels, rows = [pd.read_parquet(path) for path in paths], [], []
+    named = []
     for table in tables:
-        names = table.pop("label").to_numpy(object, copy=True)
+        names = table.pop("label").to_numpy(object, copy=True, na_value=None)
         names[(np.maximum.accumulate(names != "normal")) & (names == "normal")] = None
         labels.append(names)
     for run, (table, names) in enumerate(zip(tables, labels, strict=True)):
         others = tables[:run] + tables[run + 1 :], labels[:run] + labels[run + 1 :]
-        said = tb.FaultMonitor(random_state=seed, n_jobs=-1).fit(*others).predict(table)
-        faulty = pd.notna(names) & (names != "normal")
+        found = tb.FaultMonitor(random_state=seed, n_jobs=-1).fit(*others).diagnose(table)
+        said, faulty = found.faults, pd.notna(names) & (names != "normal")
+        named += [
+            (e.confidence, e.fault == names[e.alarm]) for e in found.events if faulty[e.alarm]
+        ]
         rows.append(
             (names[faulty][0], (said != "normal")[faulty].mean(), (said == names)[faulty].mean())
         )
     table = pd.DataFrame(rows, columns=["fault", "detected", "recall"]).groupby("fault").mean()
     show(table)
+    show_reliability(named)
     record("Cranfield: mean recall", table["recall"].mean(), low=0.7)
 
 
@@ -202,7 +209,11 @@ def confidence():
     monitor, rows = fit(braatz().train), []
     for run, stop in product(braatz().test, (170, 180, 200, 250, 400, 960)):
         events = monitor.diagnose(run.table[:stop]).events
-        rows += [(e.confidence, e.fault == run.fault) for e in events if e.fault != "unknown"]
+        rows += [(e.confidence, e.fault == run.fault) for e in events]
+    show_reliability(rows)
+
+
+def show_reliability(rows):
     table = pd.DataFrame(rows, columns=["confidence", "right"])
     bins = table.groupby(pd.cut(table["confidence"], [0, 0.5, 0.7, 0.9, 1]), observed=True)
     show(bins.mean().assign(events=bins.size()))

@@ -5,11 +5,12 @@ turn, and docs/accuracy.md gives what that costs. Sizes are in standard deviatio
 """
 
 # The normal model
-TERM_GAIN = 0.02  # a term must surely cut the error on unseen blocks by this share; a curve, twice
+TERM_GAIN = 0.02  # the share of the unseen error that a term must surely cut; a curve, twice that
 DRIFTING = 0.35  # the wander at which the baseline has shown but one swing
 LEAST_DEVIATION = 0.02  # of a signal's own spread: no relation is trusted further than this
 LEAST_INNOVATION = 0.003  # the same for its next value; an interpolated archive has no noise
-EXTRAPOLATION = 20.0  # standard errors by which a slope may be wrong outside its known range
+EXTRAPOLATION = 8.0  # standard errors by which a term may be wrong outside its known range
+GAIN_EXTRAPOLATION = 20.0  # the same for the dynamics, which are linear and use every signal
 SUSPECT = 4.0  # the deviation from which a signal no longer helps to predict the others
 FAR_OUT = 2.5  # times the usual peak of a block, from which baseline cells are left out
 

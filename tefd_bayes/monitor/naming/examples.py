@@ -30,7 +30,7 @@ _EXAMPLES_FOR_A_START = 30
 _SHARE_FROM_TRUE_START = 0.3
 _LAST_START = 0.85  # of the way through a case
 _YOUTH = 1.5  # above 1 favours young signatures, which differ most from each other
-_STEADY_SPREAD, _WANDERING_SPREAD, _SENSOR_SPREAD = 0.25, 0.4, 0.2  # of the logarithm of a gain
+_STEADY_SPREAD, _WANDERING_SPREAD, _SENSOR_SPREAD = 0.25, 0.6, 0.2  # of the logarithm of a gain
 _LEVEL_BLUR, _OFFSET_BLUR, _SQUARE_BLUR = 1.5, 0.15, 0.15
 _STEADY = 0.5
 _LONGEST_CASE = 20_000
@@ -87,8 +87,8 @@ def _case(baseline: Baseline, width: int, values: np.ndarray, lead: int) -> Case
 def draw_examples(
     cases: list[Case], for_one_case: int, noise: np.ndarray, rng: np.random.Generator
 ) -> Examples:
-    """Return examples of one fault in random order; more cases give up to three times as many."""
-    per_case = for_one_case * min(np.sqrt(len(cases)), 3) / len(cases)
+    """Return examples of one fault in random order; more cases give up to twice as many."""
+    per_case = for_one_case * min(np.sqrt(len(cases)), 2) / len(cases)
     n_restarts = max(int(per_case / _EXAMPLES_FOR_A_START), 1)
     shares = np.r_[_SHARE_FROM_TRUE_START, [(1 - _SHARE_FROM_TRUE_START) / n_restarts] * n_restarts]
     moments, ages = [], []
@@ -112,10 +112,12 @@ def draw_examples(
     return Examples(amplified(drawn, gains)[order], age[order], wanders)
 
 
-def blurred(moments: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def blurred(moments: np.ndarray, wanders: bool, rng: np.random.Generator) -> np.ndarray:
     """Vary each sensor of each example as runs do, so that only wide margins separate faults."""
     shape = moments[:, OFFSET].shape
     result = amplified(moments, rng.lognormal(0, _SENSOR_SPREAD, shape))
+    if wanders:  # which way each sensor leaned is an accident of the run
+        result[:, [OFFSET, LEVEL, DEVIATION]] *= rng.normal(1, 1, (shape[0], 1, shape[1]))
     result[:, [LEVEL, DEVIATION]] += rng.normal(0, _LEVEL_BLUR, (shape[0], 2, shape[1]))
     result[:, OFFSET] += rng.normal(0, _OFFSET_BLUR, shape)
     result[:, [SQUARE, SLOW_SQUARE]] *= rng.lognormal(0, _SQUARE_BLUR, (shape[0], 2, shape[1]))

@@ -26,7 +26,7 @@ NORMAL_CODE, UNKNOWN_CODE = -1, 0  # a fault's code is 1 + its place in `Namer.f
 TREE_FEATURES = list(FEATURES)
 FUZZY_FEATURES = ["level", "offset", "surprise"]  # a covariance captures their ratios
 
-_TREE_EXAMPLES, _FUZZY_EXAMPLES = 700, 300  # of a fault with one case
+_TREE_EXAMPLES, _FUZZY_EXAMPLES = 1400, 300  # of a fault with one case
 _AGE_POWER = 0.25  # of an example's weight: most flagged rows have old signatures
 _KINDS: dict[str, Any] = {one.kind: one for one in (TreeClassifier, FuzzyClassifier)}
 
@@ -150,7 +150,7 @@ class Namer:
         earlier: Exemplars | None = None,
     ) -> tuple[pd.DataFrame, np.ndarray, Exemplars]:
         moments, ages, wanders = draw_examples(cases, count, self.noise, rng)
-        table = features(blurred(moments, rng))[:, [*map(FEATURES.index, chosen)]]
+        table = features(blurred(moments, wanders, rng))[:, [*map(FEATURES.index, chosen)]]
         columns = [f"{sensor} {feature}" for feature in chosen for sensor in self._wording.sensors]
         frame = pd.DataFrame(table.reshape(len(table), -1), columns=columns)
         return frame, ages, Exemplars.of(moments, ages, wanders, earlier)

@@ -52,7 +52,7 @@ def fit_dynamics(sample: Sample, drifting: np.ndarray) -> tuple[Dynamics, np.nda
             innovations[rows] = innovations_of(model.predictor(), levels[rows], recent)
     np.fill_diagonal(scatter, 0)  # its own excursion is what the innovation is to show
     # The jackknife's variance of each gain.
-    gain_errors = constants.EXTRAPOLATION**2 * scatter * (1 - 1 / N_FOLDS)
+    gain_errors = constants.GAIN_EXTRAPOLATION**2 * scatter * (1 - 1 / N_FOLDS)
     return whole._replace(gain_errors=gain_errors), innovations
 
 
