@@ -83,11 +83,15 @@ def outages(runs: Sequence[DiagnosedRun]) -> list[str]:
 
 
 def out_of_date(
-    runs: Sequence[DiagnosedRun], ranked: Sequence[Finding], context: Context, file: str, model: str
+    runs: Sequence[DiagnosedRun],
+    ranked: Sequence[Finding],
+    context: Context,
+    normal_rows: int,
+    paths: tuple[str, str],
 ) -> list[Advice]:
     """Say so if unnamed events that one sensor leads cover most of a run's recent rows."""
     run = runs[0]
-    n_recent = max(int(len(run) * _RECENT_SHARE), _FEWEST_RECENT_ROWS)
+    n_recent = max(min(int(len(run) * _RECENT_SHARE), normal_rows), _FEWEST_RECENT_ROWS)
     if len(runs) > 1 or len(run) < n_recent:
         return []
     first = len(run) - n_recent
@@ -114,12 +118,17 @@ def out_of_date(
             if run.known_good.any():
                 normal = [*(context.normal or run.periods(run.known_good)), period]
                 return [Advice(text + "run tefd diagnose with:", _options("normal", normal))]
-            new = Path(model).with_stem(f"{Path(model).stem}-new")
-            files = shlex.join([file, "--model", model, "-o", str(new)])
-            return [
-                Advice(text + "accept it:", f"tefd accept {files} {_options('period', [period])}")
-            ]
+            return [Advice(text + "accept it:", _accept_command(period, *paths, context))]
     return []
+
+
+def _accept_command(period: str, file: str, model: str, context: Context) -> str:
+    """Write the command in full, so that it reads the file as this report did."""
+    words = [file, "--model", model, "-o", str(Path(model).with_stem(f"{Path(model).stem}-new"))]
+    for name, values in {**context.reading, "exclude": context.exclude}.items():
+        for value in values if isinstance(values, list | tuple) else [values]:
+            words += [f"--{name.replace('_', '-')}", str(value)]
+    return f"tefd accept {shlex.join(words)} {_options('period', [period])}"
 
 
 def _options(name: str, periods: Sequence[str]) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tefd_bayes._shared.rows import stretches
 from tefd_bayes.report.contents import Contents
@@ -20,6 +21,7 @@ from tefd_bayes.report.trends import (
 )
 
 _CELLS = 330_000  # bins × tags, at 23 bytes each
+_EPOCH, _MILLISECOND = pd.Timestamp("1970"), pd.Timedelta("1ms")
 _FEWEST_BINS, _MOST_BINS = 300, 9000
 _STEPS_PER_BAND, _NO_DEPARTURE = 10, -128  # a departure is sent as one signed byte
 
@@ -27,7 +29,7 @@ _STEPS_PER_BAND, _NO_DEPARTURE = 10, -128  # a departure is sent as one signed b
 def chart_data(report: Contents, detailed: Sequence[Finding]) -> dict[str, Any]:
     """Return what report.js draws, as JSON values. The runs lie end to end."""
     monitor, runs, summary = report.monitor, report.runs, report.monitor.summary()
-    tags = [tag for tag in monitor.columns_.watched if tag not in monitor.columns_.states]
+    tags = monitor.columns_.watched
     starts = np.cumsum([0, *map(len, runs)]).tolist()
     start_of = dict(zip(runs, starts, strict=False))
     close_ups = [np.add(rows_around(found), start_of[found.run]) for found in detailed]
@@ -48,6 +50,7 @@ def chart_data(report: Contents, detailed: Sequence[Finding]) -> dict[str, Any]:
     steps = (whole.departure.T * _STEPS_PER_BAND).clip(-127, 127).round()
     return {
         "tags": [[tag, units.get(tag, ""), report.descriptions.get(tag, "")] for tag in tags],
+        "states": [summary["states"].get(tag) for tag in tags],
         "runs": [[run.name, start_of[run]] for run in runs],
         "axis": _axis(runs, whole.edges),
         "scores": _packed(np.fmax.reduceat(scores, whole.edges[:-1]).clip(0.2, 1e4)),
@@ -70,7 +73,7 @@ def chart_data(report: Contents, detailed: Sequence[Finding]) -> dict[str, Any]:
 
 def _edges(n_rows: int, n_tags: int, close_ups: Sequence[np.ndarray]) -> np.ndarray:
     """Spread the bins over all rows, but for a third that go to the rows around the events."""
-    n_bins = int(np.clip(_CELLS // max(n_tags, 1), _FEWEST_BINS, _MOST_BINS))
+    n_bins = int(np.clip(_CELLS // n_tags, _FEWEST_BINS, _MOST_BINS))
     if n_rows <= n_bins or not close_ups:
         return even_edges(0, n_rows, n_bins)
     fine = [even_edges(start, stop, n_bins // 3 // len(close_ups)) for start, stop in close_ups]
@@ -82,9 +85,9 @@ def _axis(runs: Sequence[DiagnosedRun], edges: np.ndarray) -> dict[str, Any]:
     clocks = [run.clock.times for run in runs if run.clock.times is not None]
     if len(clocks) < len(runs):
         return {"edges": edges.tolist(), "times": None}
-    times = np.concatenate([clock.tz_localize(None).as_unit("us").asi8 for clock in clocks])
-    times = np.r_[times, times[-1] + runs[-1].clock.step.value // 1000]
-    return {"edges": edges.tolist(), "times": _packed(times[edges] / 1000, "<f8")}
+    times = np.concatenate([(one.tz_localize(None) - _EPOCH) / _MILLISECOND for one in clocks])
+    times = np.r_[times, times[-1] + runs[-1].clock.step / _MILLISECOND]
+    return {"edges": edges.tolist(), "times": _packed(times[edges], "<f8")}
 
 
 def _trends(trends: Trends, tags: list[str]) -> list[dict[str, Any]]:

@@ -44,9 +44,10 @@ class Contents:
     @property
     def advice(self) -> list[baseline.Advice]:
         """What there is to say of the baseline, each paragraph with the words to type."""
+        normal_rows = self.monitor.summary()["normal_rows"]
         return [
             *baseline.chosen(self.runs, self.context),
-            *baseline.out_of_date(self.runs, self.ranked, self.context, *self.paths),
+            *baseline.out_of_date(self.runs, self.ranked, self.context, normal_rows, self.paths),
         ]
 
     @property

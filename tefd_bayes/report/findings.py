@@ -86,7 +86,7 @@ class Finding:
 
     @cached_property
     def peak(self) -> float:
-        """The highest score, as a multiple of the alarm limit; NaN for an instrument."""
+        """The plant's highest score meanwhile, in alarm limits; NaN for an instrument."""
         return np.nan if self.event.kind == "instrument" else float(self._scores.max())
 
     @property
@@ -126,7 +126,7 @@ class Finding:
     @property
     def sensors(self) -> str:
         """The sensors with the strongest evidence and what each did, as far as fits a line."""
-        told = [f"{change.name} {change.change}" for change in self.event.leading]
+        told = [f"{change.name} {_how(change)}" for change in self.event.leading]
         while len(told) > 1 and len(", ".join(told)) > _SENSORS_WIDTH:
             told.pop()
         return ", ".join(told)
@@ -169,9 +169,8 @@ class Finding:
             else f"{clock.at(event.end)}, after {self._length}",
         }
         if event.kind == "process":
-            facts["Severity"] = (
-                f"{event.severity:.1f}, peaking at {times_limit(self.peak)} the limit"
-            )
+            peak = f"the plant's score reached {times_limit(self.peak)} its limit"
+            facts["Severity"] = f"{event.severity:.1f}; {peak}"
             if event.first_movers:
                 tie = " (too close to put in order)" * (len(event.first_movers) > 1)
                 facts["First to move"] = and_list(event.first_movers, most=6) + tie
@@ -188,7 +187,7 @@ class Finding:
         return [
             SensorLine(
                 change.name,
-                change.change,
+                _how(change),
                 *_line(change),
                 self.run.clock.between(change.onset_low, change.onset_high, self.event.onset),
             )
@@ -244,12 +243,18 @@ def summarise(
     return [*paragraphs, share]
 
 
+def _how(change: SensorChange) -> str:
+    """Say what a sensor did. A new operating state has no value, and so no direction."""
+    is_new_state = change.change in ("up", "down") and np.isnan(change.after)
+    return "changed" if is_new_state else change.change
+
+
 def _line(change: SensorChange) -> tuple[str, str, str, str]:
     """Return what it read, what it should have read, the difference, and the unit."""
     if change.change == "noisier":
         after, before = numbers(change.spread_after, change.spread_before)
         return f"±{after}", f"±{before}", "", change.unit
-    if change.change == "missing":
+    if np.isnan(change.after) or change.change == "missing":
         return "", "", "", ""
     off = change.after - change.expected
     difference = "+" * (off > 0) + rounded(off) if abs(off) > change.band else ""

@@ -100,7 +100,7 @@ def plot_onset(finding: Finding) -> Figure:
     return figure
 
 
-def plot_trends(finding: Finding, excerpt: Trends) -> Figure:
+def plot_trends(finding: Finding, excerpt: Trends, states: dict[str, list[str]]) -> Figure:
     """Draw each top sensor in its own units, against its expected value and normal band."""
     event, rows, (start, stop) = finding.event, excerpt.rows, excerpt.edges[[0, -1]]
     n_columns = 1 if len(excerpt.tags) < 2 else 2
@@ -129,6 +129,9 @@ def plot_trends(finding: Finding, excerpt: Trends) -> Figure:
         axes.set_xlim(start - 0.5, stop - 0.5)
         axes.yaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5]))
         axes.yaxis.set_major_formatter("{x:z.7g}")
+        if tag in states:
+            names = ["(new)", *(printable(state, 8) for state in states[tag])]
+            axes.set_yticks(range(-1, len(names) - 1), names, parse_math=False, family=_fonts())
         unit = finding.run.units.get(tag)
         _title(axes, printable(tag, 48) + (f"  [{printable(unit, 12)}]" if unit else ""))
         _label_rows(axes, finding.run, start, stop, most=11 // n_columns)
@@ -165,6 +168,7 @@ def _label_rows(axes: Axes, run: DiagnosedRun, start: int, stop: int, most: int)
         axes.xaxis.set_major_formatter("row {x:.0f}" if stop < 10_000 else "{x:,.0f}")
         return
     rows = np.unique(np.linspace(start, stop - 1, 5000).astype(int))
+    rows = rows[run.clock.times[rows].notna()]
     times = run.clock.times[rows].tz_localize(None)
     reached = np.maximum.accumulate(dates.date2num(times))
     picks = np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)

@@ -152,7 +152,7 @@ class Report(Contents):
             if piece.offset >= excerpt.edges[-1]:
                 break
             excerpt.take(piece, self.monitor)
-        return plot_trends(finding, excerpt)
+        return plot_trends(finding, excerpt, self.monitor.columns_.states)
 
     def __str__(self) -> str:
         return self.to_text()

@@ -18,7 +18,9 @@ def judged_rows(
     runs: Sequence[DiagnosedRun], ranked: Sequence[Finding], monitor: FaultMonitor
 ) -> Iterator[pd.DataFrame]:
     """Yield the rows of all runs, a piece at a time."""
-    names = [f"expected {tag}" for tag in monitor.sensors_]
+    is_number = ~np.isin(monitor.sensors_, [*monitor.columns_.states])
+    names = [f"expected {tag}" for tag in np.compress(is_number, monitor.sensors_)]
+    is_timed = all(run.clock.times is not None for run in runs)
     for run in runs:
         numbers = np.zeros(len(run), np.int32)
         for finding in reversed(ranked):  # so that the most severe has the last word
@@ -33,11 +35,12 @@ def judged_rows(
                 "fault": pd.Series(run.diagnosis.faults[rows], dtype="string").mask(left_out),
                 "event": pd.arrays.IntegerArray(numbers[rows], left_out | (numbers[rows] == 0)),
             }
-            if run.clock.times is not None:
+            if is_timed:
                 said = {"time": table.index} | said
             if len(runs) > 1:
                 said = {"run": pd.array([run.name] * len(rows), "string")} | said
-            yield pd.concat([pd.DataFrame(said), pd.DataFrame(expected, columns=names)], axis=1)
+            values = pd.DataFrame(expected[:, is_number], columns=names)
+            yield pd.concat([pd.DataFrame(said), values], axis=1)
 
 
 def write_parquet(pieces: Iterable[pd.DataFrame], file: BinaryIO) -> None:

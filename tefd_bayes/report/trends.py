@@ -40,6 +40,8 @@ def replay(run: DiagnosedRun, monitor: FaultMonitor) -> Iterator[Piece]:
 class Trends:
     """Some tags over the bins of rows between `edges`. Each array is bins × tags.
 
+    An operating state reads as its place among the known ones, and a new one as -1.
+
     Attributes
     ----------
     low, high : ndarray
@@ -90,6 +92,8 @@ class Trends:
         actual[np.isinf(actual)] = np.nan
         places = pd.Index(monitor.sensors_).get_indexer(self.tags)
         expected = np.where(places >= 0, piece.expected[rows][:, places], np.nan)
+        is_state = np.isin(self.tags, [*columns.states])
+        expected[:, is_state] = np.maximum(actual[:, is_state], 0)  # any that is known is fine
         first, last = np.searchsorted(self.edges, [start, stop - 1], "right") - 1
         bins = slice(first, last + 1)
         cuts = np.maximum(self.edges[bins] - start, 0)

@@ -32,13 +32,14 @@ def test_an_accepted_load_is_normal_and_hides_no_fault(tefd, plant, model, where
 
 
 def test_a_standing_change_brings_a_command_that_mends_the_model(tefd, plant, model):
-    plant(900, 1, faults=spell(300, 900)).to_csv("my export.csv")
+    plant(900, 1, faults=spell(300, 900)).to_csv("my export.csv", date_format="%d/%m/%Y %H:%M")
+    export = ["my export.csv", "--date-order", "dmy", "--exclude", "400..409"]
     Path("m.tefd").write_bytes(Path(model).read_bytes())
-    text = tefd("diagnose", "my export.csv", "-m", "m.tefd").stdout
+    text = tefd("diagnose", *export, "-m", "m.tefd").stdout
     assert "The baseline looks out of date" in text
     (command,) = [line for line in text.splitlines() if line.startswith("  tefd accept")]
     tefd(*shlex.split(command)[1:])
-    assert diagnosed(tefd, "my export.csv", "-m", "m-new.tefd")["commands"] == []
+    assert diagnosed(tefd, *export, "-m", "m-new.tefd")["commands"] == []
 
 
 def test_without_a_model_the_advice_is_a_longer_normal_period(tefd, plant):

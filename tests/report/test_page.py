@@ -133,3 +133,16 @@ def test_a_wide_plant_makes_a_page_under_10_mb(plant):
     report = build_report(table, normal="0..1999", false_alarm_rate=1e-4)
     assert len(report.to_html().encode()) < 9e6
     assert "tag 7 read" in in_browser(report)["text"]
+
+
+def test_a_new_operating_state_is_shown_by_name(plant, report_on):
+    table = plant()
+    table["grade"] = np.where(
+        np.arange(900) >= 800, "C", np.where(np.arange(900) // 50 % 2, "A", "B")
+    )
+    report = report_on(table)
+    assert report.ranked[0].sensors == "grade changed"
+    assert "expected grade" not in report.to_rows()
+    assert report.plot_trends(1).axes[0].get_yticklabels()[0].get_text() == "(new)"
+    steps = "seen.states = [await point('#trends', 0.08), await point('#trends', 0.95)];"
+    assert [told.split(": ")[1] for told in in_browser(report, steps)["states"]] == ["a", "(new)"]

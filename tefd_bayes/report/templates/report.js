@@ -41,7 +41,7 @@ const ROUNDINGS = [
     return Date.UTC(2000, Math.floor(month / months) * months - 24000);
   }),
 ];
-const stamp = time =>
+const stamp = time => isNaN(time) ? "no time" :
   new Date(time).toISOString().replace("T", " ").replace(/(:00)?\.000Z$|Z$/, "");
 
 class Axis {
@@ -118,7 +118,7 @@ function chart(holder, axis, lines, { height, y = {}, scale = {}, under, over, t
   const zooms = axis === WHOLE, readout = add(holder, "p", "", "readout");
   let ticks = [];
   const splits = (u, _, from, to) => {
-    ticks = axis.ticks(from, to, Math.max(Math.floor((u.width - 70) / 85), 3));
+    ticks = axis.ticks(from, to, Math.max(Math.floor((u.width - (zooms ? 170 : 70)) / 80), 3));
     return ticks.map(([row]) => row);
   };
   const clipped = draw => u => {
@@ -135,7 +135,7 @@ function chart(holder, axis, lines, { height, y = {}, scale = {}, under, over, t
     scales: { x: { time: false, range: () => (zooms ? shown : axis.whole) }, y: scale },
     axes: [
       { ...style, size: 38, splits, values: () => ticks.map(([, label]) => label), lineGap: 1.2 },
-      { ...style, size: zooms ? 110 : (u, labels) => Math.max(50, 12 + 7 * Math.max(0, ...(labels ?? []).map(text => text.length))),
+      { ...style, size: zooms ? (window.innerWidth < 640 ? 78 : 165) : (u, labels) => Math.max(50, 12 + 7 * Math.max(0, ...(labels ?? []).map(text => text.length))),
         space: 24, values: (u, at) => at.map(v => number(v, 13)), ...y },
     ],
     cursor: { y: false, points: { show: false }, drag: { x: zooms, setScale: false },
@@ -176,22 +176,27 @@ function shadeEvents(u, events) {
 
 function drawTrend(parent, axis, trend, events, height) {
   const [name, unit, description] = DATA.tags[trend.tag];
+  const states = DATA.states[trend.tag] && ["(new)", ...DATA.states[trend.tag]];
   const figure = add(parent, "figure"), caption = add(figure, "figcaption");
   add(caption, "bdi", name, "tag");
   add(caption, "bdi", [description, unit && `[${unit}]`].filter(Boolean).join(" "), "muted");
   const [actual, expected, low, high] = ["actual", "expected", "low", "high"]
     .map(key => line(trend[key] ?? trend.actual, trend.level));
+  if (states) expected.fill(null);
   const edge = side => expected.map(v => (v == null || trend.band == null ? null : v + side * trend.band));
   const alone = actual.flatMap((v, bin) => (v != null && actual[bin - 1] == null && actual[bin + 1] == null ? [bin] : []));
   // Enough digits to see a hundredth of the band, however large the level.
   const digits = Math.min(Math.max(Math.ceil(Math.log10(Math.abs(trend.level) / (trend.band || Infinity))) + 2, 5), 15);
-  const reading = value => number(value, digits), unseen = { stroke: "transparent", width: 0 };
+  const reading = value => (states && value != null ? states[Math.round(value) + 1] : number(value, digits));
+  const unseen = { stroke: "transparent", width: 0 };
   chart(add(figure, "div", "", "chart"), axis, [edge(1), edge(-1), high, low, expected, actual], {
     height,
+    y: states ? { splits: () => states.map((_, n) => n - 1), values: () => states.map(state => shortened(state, 16)) } : {},
     series: [unseen, unseen, unseen, unseen, { stroke: HEALTHY, width: 1 },
       { stroke: TREND, width: 1.2, points: { show: false, filter: () => alone, size: 3, fill: TREND } }],
     bands: [{ series: [1, 2], fill: HEALTHY + "38" }, { series: [3, 4], fill: TREND + "26" }],
     scale: { range: (u, least, most) => {
+      if (states) return [-1.3, states.length - 1.7];
       const margin = 0.06 * (most - least) || Math.abs(most) / 100 || 1;
       return least == null ? [0, 1] : [least - margin, most + margin];
     } },
@@ -234,7 +239,7 @@ function drawTimeline(holder) {
       for (let x = 0; x < bbox.width; x += 7 * ratio) ctx.fillRect(bbox.left + x, u.valToPos(0, "y", true), 4 * ratio, ratio);
       const seen = DATA.events.filter(one => !one.slight && one.start >= shown[0] && one.start < shown[1]);
       for (const event of seen.slice(0, 15)) {
-        const x = Math.max(u.valToPos(event.start, "x", true), bbox.left + 8 * ratio);
+        const x = Math.min(Math.max(u.valToPos(event.start, "x", true), bbox.left + 9 * ratio), bbox.left + bbox.width - 9 * ratio);
         if (taken.some(other => Math.abs(x - other) < 22 * ratio)) continue;
         taken.push(x);
         ctx.fillStyle = KINDS[event.kind];
@@ -250,19 +255,22 @@ function drawTimeline(holder) {
 // The plant-wide picture. A pixel shows the largest departure of the bins under it.
 function drawPlant(holder) {
   const steps = unpack(DATA.departures, Int8Array), nBins = WHOLE.middles.length, nTags = DATA.tags.length;
-  const pitch = Math.min(Math.max(440 / nTags, 1), 18), every = Math.ceil(13 / pitch);
-  const named = [...DATA.tags.keys()].filter(tag => tag % every === 0);
+  const pitch = Math.min(Math.max((nTags <= 60 ? 720 : 500) / nTags, 1), 18), named = [];
+  // Where not all names fit, those of the events come first.
+  for (const tag of new Set([...DATA.events.flatMap(event => event.tags), ...DATA.tags.keys()])) {
+    if (named.every(other => Math.abs(other - tag) * pitch >= 12)) named.push(tag);
+  }
   const tagAt = u => Math.min(Math.max(Math.floor(nTags - u.posToVal(u.cursor.top, "y")), 0), nTags - 1);
   const colour = step => {
     if (step === NO_DEPARTURE) return [223, 225, 228, 255];
     const depth = Math.log(Math.max(Math.abs(step) / STEPS_PER_BAND, 1)) / Math.log(8);
-    return [...(step > 0 ? [190, 50, 30] : [30, 85, 160]), 255 * depth ** 0.7];
+    return [...(step > 0 ? [190, 50, 30] : [30, 85, 160]), 255 * depth];
   };
   const colours = Array.from({ length: 256 }, (_, n) => colour(n + NO_DEPARTURE));
   const size = step => (step === NO_DEPARTURE ? -1 : Math.abs(step));
   const plot = chart(holder, WHOLE, [WHOLE.middles.map(() => 0)], {
     height: Math.round(nTags * pitch) + 54, series: [{ paths: () => null }], scale: { range: [0, nTags] },
-    y: { splits: () => named.map(tag => nTags - tag - 0.5), values: () => named.map(tag => shortened(DATA.tags[tag][0], 14)) },
+    y: { splits: () => named.map(tag => nTags - tag - 0.5), values: () => named.map(tag => shortened(DATA.tags[tag][0], window.innerWidth < 640 ? 8 : 24)) },
     under: ({ ctx, bbox }) => {
       const width = Math.max(Math.round(bbox.width / uPlot.pxRatio), 1), image = new ImageData(width, nTags);
       const rowAt = x => shown[0] + (x / width) * (shown[1] - shown[0]);
@@ -338,10 +346,8 @@ function fitCharts() {
 }
 
 drawTimeline(byId("score"));
-if (DATA.tags.length) {
-  drawPlant(byId("plant"));
-  showTag(DATA.events[0]?.tags[0] ?? 0);
-}
+drawPlant(byId("plant"));
+showTag(DATA.events[0]?.tags[0] ?? 0);
 for (const { event, axis, trends, onset } of DATA.cards) {
   const card = byId(`event-${event.number}`), grid = card.querySelector(".trends");
   drawOnset(card.querySelector(".onset"), onset, event.kind);
