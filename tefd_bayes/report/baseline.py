@@ -23,6 +23,7 @@ from tefd_bayes.report.findings import DiagnosedRun, Finding
 from tefd_bayes.report.history import History
 
 _RECENT_SHARE, _FEWEST_RECENT_ROWS = 0.25, 200
+_GROWTH = 1.25  # the score of a steady ramp from nothing grows by 5/3
 _CATCHING = threading.Lock()  # all threads share the warning filters
 
 
@@ -111,15 +112,23 @@ def out_of_date(
             text = (
                 f"The baseline looks out of date: {share:.0%} of the last "
                 f"{run.clock.lasting(first, len(run) - 1)} was flagged for one reason, as in event "
-                f"{longest.number} ({longest.sensors}). If that is no fault, but how the plant "
-                "runs now, "
+                f"{longest.number} ({longest.sensors}). "
             )
+            text += "It is still growing, as wear and fouling do. " * _is_growing(longest)
+            text += "If that is no fault, but how the plant runs now, "
             period = period_of(run.diagnosis.index, longest.event.onset, longest.event.end)
             if run.known_good.any():
                 normal = [*(context.normal or run.periods(run.known_good)), period]
                 return [Advice(text + "run tefd diagnose with:", _options("normal", normal))]
             return [Advice(text + "accept it:", _accept_command(period, *paths, context))]
     return []
+
+
+def _is_growing(finding: Finding) -> bool:
+    """Compare an event's last third with its middle, by when a step has settled."""
+    scores = finding.run.diagnosis.scores[finding.event.alarm : finding.event.end + 1]
+    _, middle, last = (pd.Series(third).median() for third in np.array_split(scores, 3))
+    return bool(last > _GROWTH * middle)
 
 
 def _accept_command(period: str, file: str, model: str, context: Context) -> str:

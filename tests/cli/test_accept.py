@@ -37,9 +37,17 @@ def test_a_standing_change_brings_a_command_that_mends_the_model(tefd, plant, mo
     Path("m.tefd").write_bytes(Path(model).read_bytes())
     text = tefd("diagnose", *export, "-m", "m.tefd").stdout
     assert "The baseline looks out of date" in text
+    assert "growing" not in text
     (command,) = [line for line in text.splitlines() if line.startswith("  tefd accept")]
     tefd(*shlex.split(command)[1:])
     assert diagnosed(tefd, *export, "-m", "m-new.tefd")["commands"] == []
+
+
+def test_a_slow_decline_is_not_passed_off_as_a_new_normal(tefd, plant, model):
+    table = plant(900, 1)
+    table["heat"] += [max(row - 200, 0) / 60 for row in range(900)]
+    table.to_csv("export.csv")
+    assert "still growing" in " ".join(diagnosed(tefd, "export.csv", "-m", model)["summary"])
 
 
 def test_without_a_model_the_advice_is_a_longer_normal_period(tefd, plant):
