@@ -25,7 +25,7 @@ class Detection(NamedTuple):
     ----------
     levels, expected : ndarray
         Each signal, and what it should have been.
-    residuals : ndarray
+    innovations, residuals : ndarray
         See `normal.residuals`.
     condition : ndarray
         Whether each cell's instrument is working, frozen or missing.
@@ -39,8 +39,9 @@ class Detection(NamedTuple):
 
     levels: np.ndarray
     expected: np.ndarray
-    residuals: np.ndarray
+    innovations: np.ndarray
     condition: np.ndarray
+    residuals: np.ndarray
     evidence: np.ndarray
     scores: np.ndarray
     strengths: np.ndarray
@@ -53,8 +54,9 @@ class Detection(NamedTuple):
 
     def rows(self, start: int, times: np.ndarray, width: int) -> Rows:
         """Return what events are described from, for the first `width` signals: the sensors."""
-        cells = self.levels, self.expected, self.residuals[:, INNOVATION], self.condition
-        return Rows(start, times, *[np.ascontiguousarray(kind[:, :width]) for kind in cells])
+        if width == self.levels.shape[1]:
+            return Rows(start, times, *self[:4])
+        return Rows(start, times, *[kind[:, :width].copy() for kind in self[:4]])
 
 
 class Memory(NamedTuple):
@@ -127,4 +129,5 @@ def _detect(values: np.ndarray, running: np.ndarray, run: Any) -> tuple:
         n_signs += strength != CLOSED
     for state in condition.ravel():
         n_signs += state
-    return levels, expected, errors, condition, evidence, scores, strengths, n_signs == 0
+    cells = levels, expected, errors[:, INNOVATION].copy(), condition
+    return (*cells, errors, evidence, scores, strengths, n_signs == 0)

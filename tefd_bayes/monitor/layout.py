@@ -22,6 +22,7 @@ from tefd_bayes.monitor.tables import nanoseconds
 
 MAX_STATES = 20
 
+_ONE_ROW = np.ones(1, bool)  # a live feed would make this anew for every row
 _BY_TAG = ("ignored", "states", "units")
 _DAY = 86_400 * 10**9
 _CLOCK = ["sine", "cosine", "half-day sine", "half-day cosine"]
@@ -117,7 +118,7 @@ class Layout:
     def is_running(self, values: np.ndarray) -> np.ndarray:
         """Mark the rows of `columns` in which the plant is on."""
         if self.condition is None:
-            return np.ones(len(values), bool)
+            return _ONE_ROW if len(values) == 1 else np.ones(len(values), bool)
         return self.condition.rows(values, self.columns.watched)
 
     def extended(self, values: np.ndarray, times: np.ndarray) -> np.ndarray:

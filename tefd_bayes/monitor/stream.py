@@ -12,7 +12,7 @@ from tefd_bayes._shared.rows import NO_TIME
 from tefd_bayes.monitor.detector import Detection, Memory
 from tefd_bayes.monitor.events.describe import Describer
 from tefd_bayes.monitor.events.episode import NO_SLOT, Episode
-from tefd_bayes.monitor.events.tracker import Tracker
+from tefd_bayes.monitor.events.tracker import Part, Tracker
 from tefd_bayes.monitor.handover import handed_over
 from tefd_bayes.monitor.migration import upgraded_stream
 from tefd_bayes.monitor.model import Model
@@ -137,18 +137,26 @@ class Stream:
             found.rows(first, times, self._width), found.strengths, found.is_quiet
         )
 
-        # A row takes the name of its strongest event, and a name wins over "unknown".
-        codes, strongest = np.full(len(times), NORMAL_CODE), np.zeros(len(times))
+        return self._names(parts, first, len(times)), found
+
+    def _names(self, parts: list[Part], first: int, n_rows: int) -> np.ndarray:
+        """Return each row's code: that of its strongest event, where a name beats "unknown"."""
+        codes = np.empty(n_rows, int)
+        codes.fill(NORMAL_CODE)
+        strongest = np.zeros(n_rows if len(parts) > 1 else 0)
         for episode, span, strengths in parts:
             if episode.number not in self._votes:
                 self._votes[episode.number] = Votes(self._model.namer)
             frozen = episode.sums.stuck > 0 if episode.slot == NO_SLOT else None
             votes, rows = self._votes[episode.number], slice(span.start - first, span.stop - first)
             own = votes.add(span, episode.sums.background, strengths[0] > 0, frozen)
+            if len(parts) == 1:
+                codes[rows] = own
+                break
             claims = strengths * np.where(own == UNKNOWN_CODE, 1e-20, 1)
             np.copyto(codes[rows], own, where=claims > strongest[rows])
             np.maximum(strongest[rows], claims, out=strongest[rows])
-        return codes, found
+        return codes
 
     def _expected(self, values: np.ndarray, times: np.ndarray, found: Detection) -> np.ndarray:
         signals, layout = self._model.baseline.model.signals, self._layout

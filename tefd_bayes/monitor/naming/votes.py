@@ -15,6 +15,7 @@ from tefd_bayes.monitor.storage import from_state, to_state
 _MATURE_ROWS = 64  # a younger signature says less, so its vote counts less
 _VOTE_MEMORY = 128
 _ESTABLISHED_ROWS = 256
+_BOLDNESS = 1.5  # the examples are blurred, so a share of the votes understates the probability
 _VOTES, _NAMED_ROWS, _SHARES = range(3)
 
 
@@ -70,7 +71,11 @@ class Votes:
         if edition != self._namer.edition or code == UNKNOWN_CODE:
             return UNKNOWN, np.nan, ""
         share = tally[_SHARES, code] / tally[_NAMED_ROWS].sum()
-        return self._namer.names[code], float(share), self._namer.rules[rule_votes[code].argmax()]
+        return (
+            self._namer.names[code],
+            1 - (1 - float(share)) ** _BOLDNESS,
+            self._namer.rules[rule_votes[code].argmax()],
+        )
 
     def to_state(self) -> State:
         """Return JSON values and copies of the arrays."""

@@ -1,7 +1,7 @@
 """Fit how the signals move: lags and shrinkage by cross-validation, missing cells by EM."""
 
 from collections.abc import Sequence
-from itertools import groupby, product
+from itertools import groupby
 from operator import itemgetter
 
 import numpy as np
@@ -30,11 +30,10 @@ def fit_dynamics(sample: Sample, drifting: np.ndarray) -> tuple[Dynamics, np.nda
     shortest = np.diff(sample.starts, append=n_rows).min()
     most = max(min(_MAX_LAGS, min(n_rows * 3 // 5, _MAX_WINDOW) // width - 1, shortest // 4), 1)
     moments = _moments(sample._replace(levels=sample.filled()), most)
-    lags, ridge = _choose(moments, drifting, range(1, most + 1))
-    if np.isnan(levels).mean() > _NOTABLE_GAPS:
-        for _ in range(_EM_STEPS):
-            moments = _moments(sample, most, _gaussian(moments.sum(axis=0), drifting, ridge))
-            lags, ridge = _choose(moments, drifting, range(1, most + 1))
+    lags, ridge = _choose(moments, drifting, most)
+    for _ in range(_EM_STEPS if np.isnan(levels).mean() > _NOTABLE_GAPS else 0):
+        moments = _moments(sample, most, _gaussian(moments.sum(axis=0), drifting, ridge))
+        lags, ridge = _choose(moments, drifting, most)
     moments = _shorten(moments, lags, width)
     total, noise = moments.sum(axis=0), _held_out_noise(moments, range(N_FOLDS), drifting, ridge)
 
@@ -73,12 +72,22 @@ def _moments(sample: Sample, lags: int, gaussian: Gaussian | None = None) -> np.
     return totals
 
 
-def _choose(moments: np.ndarray, drifting: np.ndarray, lags: Sequence[int]) -> tuple[int, float]:
-    """Return the simplest lags and ridge that predict unseen blocks about as well as any."""
-    judges, losses = range(N_FOLDS)[::3], {}
-    for count, ridge in product(lags, _RIDGES):
-        noise = _held_out_noise(_shorten(moments, count, len(drifting)), judges, drifting, ridge)
-        losses[count, ridge] = np.log(noise).mean()
+def _choose(moments: np.ndarray, drifting: np.ndarray, most_lags: int) -> tuple[int, float]:
+    """Return the simplest lags and ridge that predict unseen blocks about as well as any.
+
+    Each is searched from simple to complex, until that no longer helps.
+    """
+    judges, losses = range(N_FOLDS)[::3], dict[tuple[int, float], float]()
+    for lags in range(1, most_lags + 1):
+        best_before, previous = min(losses.values(), default=np.inf), np.inf
+        for ridge in _RIDGES:
+            noise = _held_out_noise(_shorten(moments, lags, len(drifting)), judges, drifting, ridge)
+            loss = losses[lags, ridge] = np.log(noise).mean()
+            if loss > previous - _WORTHWHILE / 10:
+                break
+            previous = loss
+        if min(losses.values()) >= best_before:
+            break
     good_enough = min(losses.values()) + _WORTHWHILE
     return next(setting for setting, loss in losses.items() if loss <= good_enough)
 

@@ -20,7 +20,7 @@ _MAX_TERMS = 12
 _RATES = np.array([1, 1 / 2, 1 / 5, 1 / 16, 1 / 64, 1, 1, 1])
 _KNOTS = np.array([np.nan] * 5 + [0.25, 0.5, 0.75])  # as shares of a signal's range
 _N_BASES, _SLOW_BASIS = len(_RATES), 3
-_FITTING_ROWS = 4000
+_FITTING_ROWS = 5000
 _ONE = -1  # the constant factor
 _LEAST_PRESENT = 0.8  # of its cells, for a signal to predict others
 _SMOOTH = 0.01  # a step from row to row, in standard deviations
@@ -42,8 +42,9 @@ def fit_regression(sample: Sample, drifting: np.ndarray) -> list[Regression]:
     bases = np.ones((len(rates) + 1, n_rows), np.float32)
     for stretch in np.split(np.arange(n_rows), sample.starts[1:]):
         bases[:-1, stretch] = basis_values(filled[stretch], owners, rates, knots).T
-    chosen = np.arange(0, n_rows, max(n_rows // _FITTING_ROWS, 1))
-    thinned, folds = bases[:, chosen], sample.folds
+    chosen = np.arange(0, n_rows, -(-n_rows // _FITTING_ROWS))
+    thinned, folds = np.ascontiguousarray(bases[:, chosen], float), sample.folds
+    edges = np.searchsorted(folds[chosen], range(1, N_FOLDS))
 
     # Two lines that a historian drew are always in step, which shows no relation between them.
     is_line = drifting & (np.diff(filled, axis=0).std(axis=0) < _SMOOTH)
@@ -53,8 +54,8 @@ def fit_regression(sample: Sample, drifting: np.ndarray) -> list[Regression]:
     for sensor, target in enumerate(sample.levels[chosen].T):
         factors = _candidates(choose_parents(covariance, sensor, can_predict & ~is_line[sensor]))
         design = np.vstack([thinned[factors[:, 0]] * thinned[factors[:, 1]], target])
-        blocks = [design[:, np.isfinite(target) & (folds[chosen] == k)] for k in range(N_FOLDS)]
-        grams = np.array([block @ block.T for block in blocks])
+        design[:, np.isnan(target)] = 0
+        grams = np.array([block @ block.T for block in np.split(design, edges, axis=1)])
         is_curve = (factors[:, 1] != _ONE) | np.isfinite(np.r_[knots, np.nan][factors[:, 0]])
         kept = _select(grams, constants.TERM_GAIN * (1 + is_curve))
         values = bases[factors[kept, 0]] * bases[factors[kept, 1]]
