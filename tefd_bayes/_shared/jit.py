@@ -55,8 +55,9 @@ def kernel(function: Function) -> Function:
 
 @cache
 def _stamp(module_name: str) -> int:
-    """Return a checksum of the release, a module, and the modules whose kernels it imports."""
+    """Return a checksum of the release, a module, and the modules whose kernels or tuples it imports."""
     module = sys.modules[module_name]
-    homes = {value.__module__ for value in vars(module).values() if is_jitted(value)}
+    imported = [v for v in vars(module).values() if is_jitted(v) or hasattr(v, "_field_defaults")]
+    homes = {value.__module__ for value in imported}
     stamps = [_stamp(home) for home in sorted(homes - {module_name})]
     return zlib.crc32(f"{__version__}{stamps}".encode() + Path(str(module.__file__)).read_bytes())

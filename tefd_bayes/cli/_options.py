@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Any
 
 import click
 
@@ -75,8 +75,8 @@ def revision(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def load_monitor(path: str) -> "FaultMonitor":
-    """Open a model, and refuse a file that holds only a classifier."""
+def load_monitor(path: str, reading: dict[str, Any] | None = None) -> "FaultMonitor":
+    """Open a model, and add to the `reading` options what its data need."""
     from tefd_bayes.monitor import FaultMonitor, load
 
     if not isinstance(model := load(path), FaultMonitor):
@@ -84,6 +84,9 @@ def load_monitor(path: str) -> "FaultMonitor":
             f"{path} holds only a classifier ({type(model).__name__}), which is for use from "
             "Python. Give a model from tefd fit or FaultMonitor.save."
         )
+    if reading is not None and (states := model.columns_.states):
+        # A file that shows only Running and Stopped of its states would be read as a switch.
+        reading["keep"] = list(dict.fromkeys([*reading.get("keep", ()), *states]))
     return model
 
 

@@ -77,7 +77,7 @@ def diagnose(
     from tefd_bayes.cli._history import fingerprints, open_history, read_descriptions, title_of
     from tefd_bayes.report import build_report
 
-    monitor = options.load_monitor(model) if model else None
+    monitor = options.load_monitor(model, settings["reading"]) if model else None
     descriptions = read_descriptions(tags, settings["reading"]) if tags else None
     with open_history(file, settings["reading"]) as runs:
         report = build_report(

@@ -38,7 +38,7 @@ def explain(
     from tefd_bayes.report import build_report, model_card, terminal
     from tefd_bayes.report.records import plain
 
-    monitor = options.load_monitor(model)
+    monitor = options.load_monitor(model, reading)
     if file is None:
         rules = list(map(str, monitor.rules()))
         result = {"monitor": plain(monitor.summary()), "rules": rules}

@@ -94,7 +94,9 @@ def fleet(
     from tefd_bayes.fleet import diagnose_fleet
 
     saved = sorted(models.glob("*.tefd")) if models else []
-    monitors = {unquote(path.stem): options.load_monitor(str(path)) for path in saved}
+    monitors = {
+        unquote(path.stem): options.load_monitor(str(path), settings["reading"]) for path in saved
+    }
     assets = _Assets(files, settings["reading"])
     found = diagnose_fleet(assets, monitors=monitors, n_jobs=jobs or -1, verbose=True, **settings)
     if models:

@@ -99,10 +99,8 @@ def watch(
     from tefd_bayes.cli._watcher import Settings
     from tefd_bayes.cli._watchers import Watchers, locked
 
-    # The first rows of a state such as Running, Standby or Stopped would be read as a switch.
     for path in sorted(model.glob("*.tefd"))[:1] if model.is_dir() else [model]:
-        states = options.load_monitor(str(path)).columns_.states
-        reading["keep"] = [*reading.get("keep", ()), *states]
+        options.load_monitor(str(path), reading)
     least = given["min_severity"], given["min_duration"] or 0
     announcer = Announcer(log, given["notify"], *least, given["mute"], reading)
     settings = Settings(announcer, given["rename"], given["silence"], given["heartbeat"])

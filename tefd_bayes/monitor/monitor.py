@@ -184,7 +184,10 @@ class FaultMonitor:
         model.check_pace(tables.nanoseconds(frame.index))
         baseline, unusual = acceptance.accept(model.baseline, model.layout.readings(frame))
         tags = [model.layout.signals[j] for j in np.flatnonzero(unusual)]
-        period = Period(tables.period_of(frame.index, 0, len(frame) - 1), len(frame), tags)
+        first = frame.index.start if isinstance(frame.index, pd.RangeIndex) else 0
+        period = Period(
+            tables.period_of(frame.index, first, first + len(frame) - 1), len(frame), tags
+        )
         self._fitted = replace(model, baseline=baseline, accepted=[*model.accepted, period])
         self._live = self.stream(self._live.to_state())
         return self

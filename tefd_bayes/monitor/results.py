@@ -52,12 +52,12 @@ class SensorChange:
         if self.change in _VERBS:
             return f"{self.name} {_VERBS[self.change]}"
         if np.isnan(self.after):
-            return f"{self.name} left the value that it had always held"
+            return f"{self.name} took a value that it never had before"
         if abs(self.after - self.expected) > self.band:
             after, expected = numbers(self.after, self.expected)
             return f"{self.name} read {after}{unit} where {expected} was expected"
         before, after = numbers(self.before, self.after)
-        verb = "rose" if self.change == "up" else "fell"
+        verb = "rose" if self.after > self.before else "fell"
         return f"{self.name} {verb} from {before} to {after}{unit}"
 
 
@@ -86,7 +86,8 @@ class Event:
     kind : {"process", "instrument"}
         "instrument" where a sensor froze or failed and the rest of the plant did not change.
     severity : float
-        How far and how long: the common logarithm of its strength, summed over its rows.
+        How far, how long and how wide: the common logarithm of its strength summed over its rows,
+        times the number of sensors that clearly take part.
     duration : Timedelta or None
         From the onset to the end, where the rows have times.
     changes : tuple of SensorChange

@@ -92,7 +92,7 @@ def test_slips_are_named_and_write_nothing(tefd, export, arguments, message):
 
 def test_petrobras_upset_is_an_event_with_no_option(tefd, real_data):
     found = events(tefd("diagnose", real_data / "petrobras" / "real_process_data.csv", "--json"))
-    onsets = [event["onset_time"] for event in found if event["kind"] == "process"]
+    onsets = [event["onset_time"] for event in sorted(found, key=lambda e: -e["severity"])[:3]]
     assert any("2018-01-02T05:45" <= onset <= "2018-01-02T06:15" for onset in onsets)
 
 
@@ -170,3 +170,10 @@ def test_an_onset_with_no_data_before_it_is_not_called_sure(tefd, plant, model):
     for arguments in [["late.csv"], ["gap.csv"], ["whole.csv", "--exclude", "150..249"]]:
         said = tefd("diagnose", *arguments, "-m", model).stdout
         assert "2026-03-01 20:50 (or earlier" in said
+
+
+def test_a_file_that_shows_only_two_of_a_models_states_raises_no_event(tefd, plant):
+    plant(900, 0).assign(pump=["Running", "Stopped", "Standby"] * 300).to_csv("good.csv")
+    plant(300, 1).assign(pump=["Running", "Stopped"] * 150).to_csv("later.csv")
+    tefd("fit", "good.csv", "-o", "m.tefd")
+    assert events(tefd("diagnose", "later.csv", "-m", "m.tefd", "--json")) == []

@@ -27,6 +27,7 @@ from tefd_bayes.monitor.results import Event, SensorChange
 
 _ROWS_TO_COMPARE, _LEAST_ROWS = 48, 8
 _SEEN = 3.0  # the log odds from which a sensor has an onset of its own
+_CLEAR = 3.0  # a sensor's evidence
 _WIDE_LIMIT = 20
 _WITNESSES, _FIRST_ROWS = 3, 3
 
@@ -87,7 +88,9 @@ class Describer:
             ongoing,
             *verdict,
             kind=episode.kind,
-            severity=float(np.log10(1 + episode.load)),
+            severity=float(
+                np.log10(1 + episode.load * max(sum(c.evidence > _CLEAR for c in changes), 1))
+            ),
             duration=duration,
             changes=changes,
             first_movers=tuple(c.name for c in moved or changes if c.onset_low <= surely_begun),

@@ -157,9 +157,12 @@ def _is_new(
     channels: np.ndarray,
 ) -> bool:
     """Tell whether some evidence is more than the open events account for."""
-    peaks, width, n_displaced = channels[_PEAK], len(now) // 3, 0
+    peaks, width, n_displaced, n_stepped = channels[_PEAK], len(now) // 3, 0, 0
     for c in range(POSITION * width, (POSITION + 1) * width):
-        n_displaced += peaks[c] >= _STIRRED
+        n_displaced += channels[-1, c] >= _STIRRED and peaks[c] >= 1
+        n_stepped += max(now[c], now[c + width]) > max(rules.step * peaks[c], 1)
+    if n_stepped > MOST_SUSPECTS:
+        return True
     # An upset that is spreading, or plant-wide, stirs any signal. Innovations echo every fault.
     is_wide = since_spread < np.inf and n_displaced > MOST_SUSPECTS
     is_unruly, top = is_wide or since_spread <= rules.settled_rows // 4, _largest(peaks)
