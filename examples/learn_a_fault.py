@@ -4,7 +4,7 @@ import tefd_bayes as tb
 
 data = tb.datasets.load_sample()
 known = data.train.only("normal", "A feed loss", "reactor coolant valve sticks")
-monitor = tb.FaultMonitor(classifier="fuzzy").fit(known.tables, known.labels)
+monitor = tb.FaultMonitor().fit(known.tables, known.labels)
 
 
 def watch(table):

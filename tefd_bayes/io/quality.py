@@ -286,7 +286,8 @@ class _TagCheck:
             bad, self.last = np.isnan(values[_LEAD:]), values[-_LEAD:].copy()
             self._update_range(values[_LEAD:])
             self.flats.update(values[2:] == values[1:-1], offset, times)
-            self.lines.update(abs(np.diff(values, 2)) <= self._rounding(values), offset, times)
+            bends = np.diff(np.where(abs(values) < _HUGE, values, np.nan), 2)
+            self.lines.update(abs(bends) <= self._rounding(values), offset, times)
         else:
             bad = column.isna().to_numpy()
             self.states |= dict.fromkeys(map(str, column.dropna().unique()))
@@ -297,9 +298,12 @@ class _TagCheck:
         self.reasons.update(reasons if sum(reasons.values()) == missing else {"missing": missing})
 
     def _update_range(self, values: np.ndarray) -> None:
+        if (is_huge := abs(values) >= _HUGE).any():
+            self.codes.update(values[is_huge].tolist())
+            values = values[~is_huge]
         low, high = np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
         for extreme in (low, high):
-            if abs(extreme) >= _HUGE or np.isclose(abs(extreme), STAND_INS, 1e-7).any():
+            if np.isclose(abs(extreme), STAND_INS, 1e-7).any():
                 self.codes[float(extreme)] += int(np.count_nonzero(values == extreme))
                 return self._update_range(values[values != extreme])
         self.low, self.high = np.fmin(self.low, low), np.fmax(self.high, high)

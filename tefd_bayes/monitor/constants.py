@@ -1,6 +1,6 @@
 """The numbers that decide what the monitor flags, and how it groups that into events.
 
-docs/monitor.md shows where each enters. ``benchmarks/monitor_ablation.py`` switches each off in
+docs/monitor-model.md shows where each enters. ``benchmarks/monitor_ablation.py`` switches each off in
 turn, and docs/accuracy.md gives what that costs. Sizes are in standard deviations.
 """
 
@@ -15,8 +15,7 @@ SUSPECT = 4.0  # the deviation from which a signal no longer helps to predict th
 FAR_OUT = 2.5  # times the usual peak of a block, from which baseline cells are left out
 
 # Limits
-INNOVATION_LIMIT = 14.0  # in spreads of the statistic, as are the next four
-ENERGY_LIMIT = 9.0
+ENERGY_LIMIT = 9.0  # in spreads of the statistic, as are the next three
 DEVIATION_LIMIT = 5.0
 LEVEL_LIMIT = 13.0
 JUMP_LIMIT = 5.0
@@ -26,7 +25,6 @@ PEAK_MARGIN = 1.9  # over the peaks that the baseline showed
 WANDER_RISK = 0.005  # of the Student-t quantile that gives a wandering statistic its room
 BURSTINESS = 2.5  # how far bursts in the baseline take away the gain of averaging
 RELEASE = 0.4  # of its limit, under which an average that raised the alarm lets go
-CEILING = 1.5  # times its limit, at which a long average stops, so that it soon lets go
 
 # Events
 STEP = 3.0  # times the recent peak of the evidence, which opens an event beside an open one

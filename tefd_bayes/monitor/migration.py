@@ -10,7 +10,7 @@ from tefd_bayes.monitor.events.episode import NO_SLOT
 from tefd_bayes.monitor.naming.signature import DEVIATION as DEVIATION_MOMENT
 from tefd_bayes.monitor.naming.signature import FEATURES
 from tefd_bayes.monitor.normal.regression import Regression
-from tefd_bayes.monitor.normal.residuals import DEVIATION, INNOVATION, LEVEL, Regimes
+from tefd_bayes.monitor.normal.residuals import DEVIATION, LEVEL, Regimes
 from tefd_bayes.monitor.storage import to_state
 
 _OLD_FEATURES = {"tree": list(FEATURES[:7]), "fuzzy": list(FEATURES[:3])}
@@ -106,7 +106,7 @@ def _alarm(old: State) -> State:
     alarm, step = old["alarm"], old["sensors"]["least_step"]
     innovation, level = 1 / alarm["cell_weights"]
     limits = np.empty((len(SPANS), len(level)))
-    limits[SOURCES == INNOVATION], limits[SOURCES == LEVEL] = innovation, level
+    limits[SOURCES == LEVEL] = level
     limits[SOURCES == DEVIATION] = _UNTESTED * level
     limits[SOURCES == JUMP] = _UNTESTED * np.maximum(step, innovation)
     for statistic in np.flatnonzero(SOURCES == ENERGY):
@@ -120,7 +120,6 @@ def _alarm(old: State) -> State:
         "usual_energy": alarm["energies"][1] / SLOW_SPAN,
         "weights": 1 / limits,
         "release": constants.RELEASE,
-        "ceiling": constants.CEILING,
     }
 
 

@@ -86,8 +86,8 @@ class Event:
     kind : {"process", "instrument"}
         "instrument" where a sensor froze or failed and the rest of the plant did not change.
     severity : float
-        How far, how long and how wide: the common logarithm of its strength summed over its rows,
-        times the number of sensors that clearly take part.
+        How far, how long and how wide. It is the common logarithm of a product: the rows, the
+        sensors that clearly take part, and the doublings by which it is past the limit.
     duration : Timedelta or None
         From the onset to the end, where the rows have times.
     changes : tuple of SensorChange

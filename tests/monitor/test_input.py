@@ -110,7 +110,7 @@ def test_bad_training_data_is_refused_by_name(plant, arguments, message):
         tb.FaultMonitor().fit(*arguments(plant(200, 8)))
 
 
-def test_misuse_is_refused_by_name(plant, detector):
+def test_misuse_is_refused_by_name(plant, detector, fit_with):
     from sklearn.naive_bayes import GaussianNB
 
     run = plant(200, 9)
@@ -126,7 +126,7 @@ def test_misuse_is_refused_by_name(plant, detector):
         "lost some names": lambda: detector.update(next(run.add_prefix("a ").itertuples())),
         "one row": lambda: detector.update(run),
         "holds text": lambda: detector.update(["a"] * 6),
-        "cannot be saved": lambda: tb.FaultMonitor(classifier=GaussianNB()).fit(run).save("m"),
+        "cannot be saved": lambda: fit_with(["leak"], classifier=GaussianNB()).save("m"),
     }
     for message, misuse in misuses.items():
         with pytest.raises(tb.InputError, match=message):

@@ -131,7 +131,7 @@ def test_statistics_are_exponentially_weighted_means():
     errors[:, residuals.ROOM] = 2
     weights = np.full((statistics.N_STATISTICS, 2), 0.01, np.float32)
     alarm, values = (
-        statistics.Alarm(np.full(2, 0.1), weights, 0.4, 1.5),
+        statistics.Alarm(np.full(2, 0.1), weights, 0.4),
         np.empty((200, *weights.shape), np.float32),
     )
     evidence = statistics.weigh(alarm, errors, np.ones(200, bool), alarm.new_memory(), values)
@@ -140,10 +140,10 @@ def test_statistics_are_exponentially_weighted_means():
         return pd.Series(np.r_[start, series]).ewm(span=span, adjust=False).mean().to_numpy()[1:]
 
     energy = mean(errors[:, 0, 1] / 2, statistics.SLOW_SPAN) ** 2 / 0.1
-    by_hand = [errors[:, 0, 1] / 2, *(np.sqrt(mean(energy, span, 1)) - 1 for span in (8, 32, 128))]
+    by_hand = [np.sqrt(mean(energy, span, 1)) - 1 for span in (8, 32, 128)]
     by_hand += [*(mean(errors[:, 1, 1], span) for span in (1, 8, 32)), errors[:, 2, 1]]
     np.testing.assert_allclose(values[:, :-1, 1].T, by_hand, atol=1e-4)
-    largest = 0.01 * np.abs(by_hand[4:]).max(axis=0)
+    largest = 0.01 * np.abs(by_hand[3:]).max(axis=0)
     np.testing.assert_allclose(evidence[:, statistics.POSITION, 1], largest, atol=1e-6)
 
 

@@ -17,7 +17,7 @@ from tefd_bayes.monitor.alarm.statistics import (
     weigh,
 )
 from tefd_bayes.monitor.normal.model import NormalModel
-from tefd_bayes.monitor.normal.residuals import DEVIATION, INNOVATION, LEVEL
+from tefd_bayes.monitor.normal.residuals import DEVIATION, LEVEL
 from tefd_bayes.monitor.normal.sample import wander
 
 _N_BLOCKS = 20
@@ -59,13 +59,12 @@ def calibrate(model: NormalModel, residuals: np.ndarray, false_alarm_rate: float
     limits *= quantile(false_alarm_rate / 2) / quantile(_USUAL_RATE / 2)
     in_use = (SPANS == 1) | (len(residuals) >= _SPANS_IN_BASELINE * SPANS)
     weights = (in_use[:, None] & ~model.is_input) / limits
-    return Alarm(energy, weights.astype(np.float32), constants.RELEASE, constants.CEILING)
+    return Alarm(energy, weights.astype(np.float32), constants.RELEASE)
 
 
 def limits_for(seen: Fluctuation, model: NormalModel) -> np.ndarray:
-    """Return the limit of each statistic of each signal; docs/monitor.md has the equation."""
+    """Return the limit of each statistic of each signal; docs/monitor-model.md has the equation."""
     multiples = {
-        INNOVATION: constants.INNOVATION_LIMIT,
         ENERGY: constants.ENERGY_LIMIT,
         DEVIATION: constants.DEVIATION_LIMIT,
         LEVEL: constants.LEVEL_LIMIT,
@@ -108,7 +107,7 @@ def measure(residuals: np.ndarray) -> tuple[np.ndarray, Fluctuation]:
 def _measure(residuals: np.ndarray) -> tuple[np.ndarray, ...]:
     n_rows, _, width = residuals.shape
     values, running = np.empty((n_rows, N_STATISTICS, width), np.float32), np.ones(n_rows, bool)
-    silent = Alarm(np.ones(width), np.zeros((N_STATISTICS, width), np.float32), 1.0, 1.0)
+    silent = Alarm(np.ones(width), np.zeros((N_STATISTICS, width), np.float32), 1.0)
     weigh(silent, residuals, running, silent.new_memory(), values)
     energy = np.square(values[:, SOURCES.tolist().index(ENERGY)] + 1).mean(axis=0, dtype=float)
     energy = np.maximum(energy - _START / n_rows, _LEAST_ENERGY)

@@ -13,14 +13,14 @@ from tefd_bayes.monitor.normal.residuals import DEVIATION, INNOVATION, LEVEL, RO
 from tefd_bayes.monitor.storage import PerSensor
 
 ENERGY, JUMP = 3, 4
-SOURCES = np.array([INNOVATION, *[ENERGY] * 3, *[DEVIATION] * 3, LEVEL, JUMP])
-SPANS = np.array([1, 8, 32, 128, 1, 8, 32, 1, 1])  # the rows that each averages over
+SOURCES = np.array([*[ENERGY] * 3, *[DEVIATION] * 3, LEVEL, JUMP])
+SPANS = np.array([8, 32, 128, 1, 8, 32, 1, 1])  # the rows that each averages over
 N_STATISTICS = len(SPANS)
 MOTION, POSITION, SUDDENNESS = range(3)  # the kinds of evidence
 
 SLOW_SPAN = 4
 _LONG_SPAN = 32
-_KINDS = np.array([MOTION, POSITION, POSITION, MOTION, SUDDENNESS])[SOURCES]
+_KINDS = np.select([SOURCES == ENERGY, SOURCES == JUMP], [MOTION, SUDDENNESS], POSITION)
 _RATES = (2 / (SPANS + 1)).astype(np.float32)
 _RECENT_RATE = 0.2  # of the mean from which a jump is measured
 _RAISED, N_MEMORIES = N_STATISTICS, 2 * N_STATISTICS + 4
@@ -35,14 +35,13 @@ class Alarm(NamedTuple):
     usual_energy : ndarray
     weights : ndarray
         One over each statistic's limit; 0 for those not in use.
-    release, ceiling : float
+    release : float
         See `constants`.
     """
 
     usual_energy: PerSensor
     weights: Annotated[np.ndarray, np.float32, N_STATISTICS, "sensor"]
     release: float
-    ceiling: float
 
     def new_memory(self) -> np.ndarray:
         """Return `weigh`'s memory at the start of a run."""
@@ -66,7 +65,7 @@ def weigh(
     n_rows, _, width = residuals.shape
     evidence = np.zeros((n_rows, 3, width), np.float32)
     sources = np.empty((JUMP + 1, width), np.float32)
-    one, release, top = np.float32(1), np.float32(alarm.release), np.float32(alarm.ceiling)
+    one, release = np.float32(1), np.float32(alarm.release)
     for row in range(n_rows):
         if not running[row]:
             continue
@@ -82,8 +81,8 @@ def weigh(
                 # While a shorter average is over its limit, a long one sinks to release. It
                 # then takes over only if the fault goes on, and so lets go soon after it ends.
                 raised, held = memory[_RAISED + s, j], evidence[row, kind, j]
-                ceiling = max(raised * (one - rate), release) if held > one else top
-                if is_long and size > ceiling:
+                ceiling = max(raised * (one - rate), release)
+                if is_long and held > one and size > ceiling:
                     value, size = value * ceiling / size, ceiling
                     mean = (one + value) * (one + value) if is_energy else value
                 is_raised = size >= (least if raised or (is_long and held >= one) else one)
@@ -100,7 +99,7 @@ def weigh(
 def _read_sources(
     alarm: Alarm, residuals: np.ndarray, memory: np.ndarray, sources: np.ndarray
 ) -> None:
-    """A missing cell shows nothing unusual."""
+    """Write what each statistic averages. A missing cell shows nothing unusual."""
     rate, zero = np.float32(2 / (SLOW_SPAN + 1)), np.float32(0)
     for kind in (INNOVATION, DEVIATION, LEVEL):
         for j in range(sources.shape[1]):

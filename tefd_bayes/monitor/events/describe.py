@@ -88,12 +88,10 @@ class Describer:
             ongoing,
             *verdict,
             kind=episode.kind,
-            severity=float(
-                np.log10(1 + episode.load * max(sum(c.evidence > _CLEAR for c in changes), 1))
-            ),
+            severity=_severity(episode, changes),
             duration=duration,
             changes=changes,
-            first_movers=tuple(c.name for c in moved or changes if c.onset_low <= surely_begun),
+            first_movers=tuple(c.name for c in moved or changes if c.onset <= surely_begun),
             onset_rows=onset.rows,
             onset_pmf=onset.pmf,
             times=times,
@@ -180,3 +178,10 @@ class Describer:
                 )
             )
         return changes
+
+
+def _severity(episode: Episode, changes: tuple[SensorChange, ...]) -> float:
+    # A tag that hardly ever moves can pass its limit a thousand times over, and mean little.
+    distance = np.log2(1 + episode.load / episode.n_flagged)
+    breadth = max(sum(change.evidence > _CLEAR for change in changes), 1)
+    return float(np.log10(1 + distance * episode.n_flagged * breadth))

@@ -156,11 +156,15 @@ class Namer:
         return frame, ages, Exemplars.of(moments, ages, wanders, earlier)
 
     def assess(
-        self, moments: np.ndarray, ages: np.ndarray, frozen: np.ndarray | None
+        self, moments: np.ndarray, ages: np.ndarray, frozen: np.ndarray | None, reach: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return each signature's probabilities, rule, and distance, from its nearest expert."""
+        """Return each signature's probabilities and rule, from the expert nearest to it.
+
+        Last comes whether it is novel: further than `reach` from every exemplar.
+        """
         if len(self.experts) == 1:
-            return self.experts[0].assess(moments, ages, frozen, 1.0)
+            probabilities, rules, distances = self.experts[0].assess(moments, ages, frozen, reach)
+            return probabilities, rules, distances > reach
         probabilities = np.zeros((len(moments), len(self.faults)))
         rules, distances = np.zeros(len(moments), int), np.full(len(moments), np.inf)
         for expert, columns, first in zip(
@@ -171,4 +175,4 @@ class Namer:
             probabilities[nearer] = 0
             probabilities[nearer[:, None], columns] = shares[nearer]
             rules[nearer], distances[nearer] = first + own_rules[nearer], own[nearer]
-        return probabilities, rules, distances
+        return probabilities, rules, distances > reach

@@ -45,6 +45,7 @@ class Wording:
                 for (column, is_left), threshold in tests.items()
                 for place, sensor in [divmod(column, len(self.sensors))]
             ]
+            clauses.sort(key=lambda clause: " at most " in clause)  # what stands out comes first
             rules.append(f"IF {' AND '.join(clauses) or 'anything is wrong'} THEN {faults[label]}")
         return rules
 

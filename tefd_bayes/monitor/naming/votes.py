@@ -15,6 +15,7 @@ from tefd_bayes.monitor.storage import from_state, to_state
 _MATURE_ROWS = 64  # a younger signature says less, so its vote counts less
 _VOTE_MEMORY = 128
 _ESTABLISHED_ROWS = 256
+_REACH_BESIDE = 0.75  # of the distance from an exemplar within which a signature is known
 _BOLDNESS = 1.5  # the examples are blurred, so a share of the votes understates the probability
 _VOTES, _NAMED_ROWS, _SHARES = range(3)
 
@@ -61,7 +62,9 @@ class Votes:
                 )
                 self._counts = counts
             ages = np.arange(self.age - len(moments) + 1, self.age + 1)
-            _count(*namer.assess(moments, ages, frozen), ages, *counts[1:3], codes)
+            # Beside another event, what is left after taking that one off can look like anything.
+            reach = _REACH_BESIDE if background.any() else 1.0
+            _count(*namer.assess(moments, ages, frozen, reach), ages, *counts[1:3], codes)
         return codes
 
     def verdict(self) -> tuple[str, float, str]:
@@ -92,7 +95,7 @@ class Votes:
 def _count(
     probabilities: np.ndarray,
     rules: np.ndarray,
-    distances: np.ndarray,
+    is_novel: np.ndarray,
     ages: np.ndarray,
     tally: np.ndarray,
     rule_votes: np.ndarray,
@@ -100,12 +103,12 @@ def _count(
 ) -> None:
     votes = tally[_VOTES]
     for row in range(len(codes)):
-        weight, is_novel = min(ages[row], _MATURE_ROWS), distances[row] > 1
+        weight = min(ages[row], _MATURE_ROWS)
         # A recognised fault that grows past all that training showed is still that fault.
         is_established = ages[row] > _ESTABLISHED_ROWS and votes.argmax() != UNKNOWN_CODE
-        if not (is_novel and is_established):
+        if not (is_novel[row] and is_established):
             for code in range(len(votes)):
-                if is_novel:
+                if is_novel[row]:
                     vote = 0.0 if code else float(weight)
                 else:
                     vote = weight * probabilities[row, code - 1] if code else 0.0
