@@ -55,7 +55,7 @@ def kernel(function: Function) -> Function:
 
 @cache
 def _stamp(module_name: str) -> int:
-    """Return a checksum of the release, a module, and the modules whose kernels or tuples it imports."""
+    """Return a checksum of the release, a module, and those whose kernels or tuples it imports."""
     module = sys.modules[module_name]
     imported = [v for v in vars(module).values() if is_jitted(v) or hasattr(v, "_field_defaults")]
     homes = {value.__module__ for value in imported}

@@ -25,7 +25,7 @@ def revising(
     """Yield the old model and the chosen rows; then write the model, as changed, to `output`."""
     options.check_outputs([output], [file, model])
     options.check_model_output(output)
-    monitor = options.load_monitor(model, reading)
+    monitor = options.load_monitor(model, choice["reading"])
     yield monitor, _chosen_rows(file, monitor, **choice)
     monitor.save(output)
     click.echo(describe_model(monitor, f"Wrote {output}"))

@@ -1,7 +1,7 @@
 """The numbers that decide what the monitor flags, and how it groups that into events.
 
-docs/monitor-model.md shows where each enters. ``benchmarks/monitor_ablation.py`` switches each off in
-turn, and docs/accuracy.md gives what that costs. Sizes are in standard deviations.
+docs/monitor-model.md shows where each enters. ``benchmarks/monitor_ablation.py`` switches each off
+in turn, and docs/accuracy.md gives what that costs. Sizes are in standard deviations.
 """
 
 # The normal model

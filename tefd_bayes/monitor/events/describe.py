@@ -28,7 +28,7 @@ from tefd_bayes.monitor.results import Event, SensorChange
 _ROWS_TO_COMPARE, _LEAST_ROWS = 48, 8
 _SEEN = 3.0  # the log odds from which a sensor has an onset of its own
 _CLEAR = 3.0  # a sensor's evidence
-_WIDE_LIMIT = 20
+_WIDE_LIMIT = 20  # a deviation's limit, in standard deviations
 _WITNESSES, _FIRST_ROWS = 3, 3
 
 
@@ -52,15 +52,18 @@ class Describer:
     ) -> Event:
         """Return an event as far as it is known; `context` holds the rows around its alarm."""
         context = context.between(0, min(episode.alarm + ROWS_AFTER, episode.end + 1))
-        is_instrument = episode.kind == "instrument"
-        onset, witness = self._onset(episode, context)
-        best, low, high = onset.summary()
-        before = context.between(low - _ROWS_TO_COMPARE, low)
-        if is_instrument:
+        if is_instrument := episode.kind == "instrument":
+            onset, witness = Onset.certain(episode.earliest), -1
             strengths = dict.fromkeys(np.flatnonzero(episode.sums.stuck).tolist(), 0.0)
         else:
-            early = context.between(best, context.stop)
-            strengths = rank_sensors(episode, before, early, self._usual_deviations)
+            onset, witness = self._onset(episode, context, _first_surprised(episode, context))
+            early = context.between(onset.summary()[0], context.stop)
+            strengths = rank_sensors(
+                episode, _before(context, onset), early, self._usual_deviations
+            )
+            if witness not in strengths:  # the event must be dated by a sensor that it names
+                onset, witness = self._onset(episode, context, [*strengths][:_WITNESSES])
+        (best, low, high), before = onset.summary(), _before(context, onset)
         onsets = {
             j: onset if is_instrument or j == witness else self._own_onset(context, j, onset)
             for j in strengths
@@ -108,20 +111,12 @@ class Describer:
     def _responses(self) -> np.ndarray:
         return self.model.dynamics.step_responses()
 
-    def _onset(self, episode: Episode, context: Rows) -> tuple[Onset, int]:
-        """Return the event's onset, and the sensor that shows it best of those that raised it."""
-        if episode.kind == "instrument":
-            return Onset.certain(episode.earliest), -1
+    def _onset(self, episode: Episode, context: Rows, witnesses: list[int]) -> tuple[Onset, int]:
+        """Return the event's onset, and which of these sensors shows it best."""
         alarm, start = episode.alarm, max(episode.earliest, context.start)
-        rows, background = context.between(start, context.stop), episode.sums.background
-        first = context.between(alarm - _FIRST_ROWS + 1, alarm + _FIRST_ROWS)
-        recent = context.between(alarm - _ROWS_TO_COMPARE, alarm + 1)
-        claims = [mean_of((part.innovations - background[1]) ** 2) for part in (first, recent)]
-        witnesses = [*np.argsort(-claims[0])[: _WITNESSES - 1], claims[1].argmax()]
+        rows = context.between(start, context.stop)
         onsets = {
-            int(j): locate(
-                rows.innovations[:, j], self._responses[:, j], start, start, alarm, alarm
-            )
+            j: locate(rows.innovations[:, j], self._responses[:, j], start, start, alarm, alarm)
             for j in witnesses
         }
         witness = max(onsets, key=lambda j: onsets[j].log_odds)
@@ -178,6 +173,20 @@ class Describer:
                 )
             )
         return changes
+
+
+def _first_surprised(episode: Episode, context: Rows) -> list[int]:
+    """Return the sensors whose innovations were largest at the alarm, and just before it."""
+    alarm, usual = episode.alarm, episode.sums.background[1]
+    first = context.between(alarm - _FIRST_ROWS + 1, alarm + _FIRST_ROWS)
+    recent = context.between(alarm - _ROWS_TO_COMPARE, alarm + 1)
+    at_once, slowly = (mean_of((part.innovations - usual) ** 2) for part in (first, recent))
+    return [*np.argsort(-at_once)[: _WITNESSES - 1].tolist(), int(slowly.argmax())]
+
+
+def _before(context: Rows, onset: Onset) -> Rows:
+    low = onset.summary()[1]
+    return context.between(low - _ROWS_TO_COMPARE, low)
 
 
 def _severity(episode: Episode, changes: tuple[SensorChange, ...]) -> float:

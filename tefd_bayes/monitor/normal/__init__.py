@@ -1,1 +1,1 @@
-"""What each sensor should read, and how it should move. The equations are in docs/monitor-model.md."""
+"""What each sensor should read, and how it should move: see docs/monitor-model.md."""
