@@ -56,13 +56,9 @@ class Describer:
             onset, witness = Onset.certain(episode.earliest), -1
             strengths = dict.fromkeys(np.flatnonzero(episode.sums.stuck).tolist(), 0.0)
         else:
-            onset, witness = self._onset(episode, context, _first_surprised(episode, context))
-            early = context.between(onset.summary()[0], context.stop)
-            strengths = rank_sensors(
-                episode, _before(context, onset), early, self._usual_deviations
-            )
-            if witness not in strengths:  # the event must be dated by a sensor that it names
-                onset, witness = self._onset(episode, context, [*strengths][:_WITNESSES])
+            onset, witness = self._onset(episode, context)
+            parts = _before(context, onset), context.between(onset.summary()[0], context.stop)
+            strengths = rank_sensors(episode, *parts, self._usual_deviations, witness)
         (best, low, high), before = onset.summary(), _before(context, onset)
         onsets = {
             j: onset if is_instrument or j == witness else self._own_onset(context, j, onset)
@@ -111,13 +107,13 @@ class Describer:
     def _responses(self) -> np.ndarray:
         return self.model.dynamics.step_responses()
 
-    def _onset(self, episode: Episode, context: Rows, witnesses: list[int]) -> tuple[Onset, int]:
-        """Return the event's onset, and which of these sensors shows it best."""
+    def _onset(self, episode: Episode, context: Rows) -> tuple[Onset, int]:
+        """Return the event's onset, and the sensor that shows it best of those that raised it."""
         alarm, start = episode.alarm, max(episode.earliest, context.start)
         rows = context.between(start, context.stop)
         onsets = {
             j: locate(rows.innovations[:, j], self._responses[:, j], start, start, alarm, alarm)
-            for j in witnesses
+            for j in _first_surprised(episode, context)
         }
         witness = max(onsets, key=lambda j: onsets[j].log_odds)
         return onsets[witness], witness

@@ -20,13 +20,14 @@ _DWARFED = 0.05  # of the strongest sensor's evidence
 
 
 def rank_sensors(
-    episode: Episode, before: Rows, early: Rows, noise: np.ndarray
+    episode: Episode, before: Rows, early: Rows, noise: np.ndarray, witness: int
 ) -> dict[int, float]:
     """Return the sensors that take part, each with its evidence, strongest first.
 
     A move alone may be a change of load, and a deviation or an innovation alone may be the echo of
     another sensor's fault. So the evidence is a geometric mean of all three, each less what an
-    earlier event had brought about. `noise` is the size of each sensor's normal deviation.
+    earlier event had brought about. `noise` is the size of each sensor's normal deviation. The
+    `witness`, which dates the event, always takes part.
     """
     means, (_, old_innovation, old_deviation) = episode.means, episode.sums.background
     shift = means[LEVEL] - means[EXPECTED]
@@ -38,5 +39,6 @@ def rank_sensors(
     evidence = np.prod((1 + np.abs(np.nan_to_num(squares))) ** (_SHARES / 2), axis=0)
     evidence *= early.condition[0] == WORKING  # a failed instrument has an event of its own
     least = np.clip(_DWARFED * evidence.max(), min(_INVOLVED, evidence.max()), None)
-    order = np.argsort(-evidence, kind="stable")[:MAX_SENSORS]
-    return {int(j): float(evidence[j]) for j in order if evidence[j] >= least}
+    order = np.argsort(-evidence, kind="stable").tolist()
+    chosen = {witness, *(j for j in order[: MAX_SENSORS - 1] if evidence[j] >= least)}
+    return {j: float(evidence[j]) for j in order if j in chosen}
