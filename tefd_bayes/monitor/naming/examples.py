@@ -73,6 +73,8 @@ def _case(baseline: Baseline, width: int, values: np.ndarray, lead: int) -> Case
     for piece, found in baseline.detector().follow(values):
         pieces.append(found.rows(piece.start, np.zeros(len(found.scores), np.int64), width))
         marks.append(found.flags | (found.condition == FROZEN).any(axis=1))
+        if piece.stop > lead + 2 * _LONGEST_CASE and any(map(np.any, marks)):
+            break
     flags = np.concatenate(marks)
     flags[:lead] = False
     # The classifier is asked about flagged rows only, but a fault that is hardly ever flagged
