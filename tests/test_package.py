@@ -1,7 +1,11 @@
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
+
+import pytest
+from packaging.version import Version
 
 import tefd_bayes as tb
 
@@ -34,6 +38,7 @@ def test_output_is_utf8_whatever_the_code_page():
     assert "σ".encode() in output
 
 
+@pytest.mark.skipif(Version(version("numba")) < Version("0.62"), reason="cannot hide its cache")
 def test_kernels_run_where_no_cache_can_be_written():
     code = """
 from tefd_bayes.features import bank
