@@ -92,7 +92,7 @@ def test_slips_are_named_and_write_nothing(tefd, export, arguments, message):
 
 def test_petrobras_upset_is_an_event_with_no_option(tefd, real_data):
     found = events(tefd("diagnose", real_data / "petrobras" / "real_process_data.csv", "--json"))
-    onsets = [event["onset_time"] for event in sorted(found, key=lambda e: -e["severity"])[:5]]
+    onsets = [event["onset_time"] for event in sorted(found, key=lambda e: -e["severity"])[:3]]
     assert any("2018-01-02T05:45" <= onset <= "2018-01-02T06:15" for onset in onsets)
 
 
