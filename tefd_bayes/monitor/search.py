@@ -48,6 +48,20 @@ def find_normal(
     >>> bool(normal[:490].all()), bool(normal[500:600].any()), bool(normal[650:].all())
     (True, False, True)
     """
+    normal, looks_unsound = search_baseline(table, inputs, running)
+    if looks_unsound:
+        warnings.warn(
+            "No part of this history looks sound: even the best keeps changing. If you know a "
+            "period in which the plant was well, give that as normal.",
+            stacklevel=2,
+        )
+    return normal
+
+
+def search_baseline(
+    table: Any, inputs: Sequence[str] | None, running: str | None
+) -> tuple[np.ndarray, bool]:
+    """Return the rows that `find_normal` does, and whether even the best part looks unsound."""
     frame, candidates, errors = as_table(table), [], []
     for start, stop in pairwise(np.linspace(0, len(frame), _N_PARTS + 1).astype(int)):
         try:
@@ -59,12 +73,7 @@ def find_normal(
     if not candidates:
         raise InputError(f"No third of the history can serve as a baseline. {errors[0]}")
     monitor = _most_sensitive(candidates)
-    if (monitor.summary()["backtest"]["false_alarm_rate"] or 0) > _UNSOUND:
-        warnings.warn(
-            "No part of this history looks sound: even the best keeps changing. If you know a "
-            "period in which the plant was well, give that as normal.",
-            stacklevel=2,
-        )
+    looks_unsound = (monitor.summary()["backtest"]["false_alarm_rate"] or 0) > _UNSOUND
 
     diagnosis = monitor.diagnose(frame)
     normal = np.isfinite(monitor.columns_.of_table(frame)).any(axis=1)
@@ -75,7 +84,7 @@ def find_normal(
         elif event.severity > _SLIGHT or diagnosis.scores[event.alarm : event.end + 1].max() > 2:
             # What took long to be noticed may have begun as long before that again.
             normal[max(2 * event.onset_low - event.alarm, 0) : event.end + 1] = False
-    return normal
+    return normal, looks_unsound
 
 
 def _most_sensitive(monitors: list[FaultMonitor]) -> FaultMonitor:

@@ -1,8 +1,6 @@
 """The baseline of a report: finding one, saying which it was, and when it is out of date."""
 
 import shlex
-import threading
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +14,7 @@ from tefd_bayes._shared.names import UNKNOWN
 from tefd_bayes._shared.rows import stretches
 from tefd_bayes._shared.words import and_list
 from tefd_bayes.io.info import counted
-from tefd_bayes.monitor import find_normal
+from tefd_bayes.monitor.search import search_baseline
 from tefd_bayes.monitor.tables import period_of
 from tefd_bayes.report.context import Context
 from tefd_bayes.report.findings import DiagnosedRun, Finding
@@ -24,7 +22,6 @@ from tefd_bayes.report.history import History
 
 _RECENT_SHARE, _FEWEST_RECENT_ROWS = 0.25, 200
 _GROWTH = 1.25  # the score of a steady ramp from nothing grows by 5/3
-_CATCHING = threading.Lock()  # all threads share the warning filters
 
 
 class Advice(NamedTuple):
@@ -48,10 +45,7 @@ def find_baseline(
     whole = context.without_ignored(pd.concat(tables, ignore_index=len(histories) > 1))
     del tables
     kept = ~np.concatenate([one.excluded for one in histories])
-    with _CATCHING, warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        normal = find_normal(whole, inputs=inputs, running=running)
-    context.looks_unsound = any("looks sound" in str(one.message) for one in caught)
+    normal, context.looks_unsound = search_baseline(whole, inputs, running)
     kept[kept] = normal
     return np.split(kept, np.cumsum([len(one.index) for one in histories])[:-1])
 
