@@ -101,3 +101,19 @@ def test_names_stay_text(few):
     assert "Look at =1+&lt;script&gt;/.. first" in fleet.to_html()
     assert pd.read_csv("fleet.csv")["asset"][0] == "'=1+<script>/.."
     assert [path.name for path in Path("models").iterdir()] == ["=1+%3Cscript%3E%2F...tefd"]
+
+
+def test_without_a_normal_period_each_asset_finds_its_own(few):
+    Path("pumps").mkdir()
+    for name, table in few.items():
+        table.to_csv(f"pumps/{name}.csv")
+    said = tefd("fleet", "pumps", "--json", "--jobs", "1", "--fault", "{}:{}={}".format(*SEAL))
+    found = {asset["asset"]: asset for asset in json.loads(said)}
+    assert {name: asset["events"] for name, asset in found.items()} == {
+        "P-2": 0,
+        "P-3": 1,
+        "P-11": 1,
+    }
+    assert found["P-3"]["sentence"].startswith("From 2026-03-04 08:00")
+    assert found["P-11"]["sentence"].startswith("From 2026-03-05 04:00")
+    assert found["P-11"]["fault"] == "worn seal"
