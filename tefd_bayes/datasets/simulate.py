@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike, atomic_write
 from tefd_bayes._shared.progress import progress_bar
-from tefd_bayes.datasets._cache import cache_folder
+from tefd_bayes.datasets.cache import cache_folder
 from tefd_bayes.datasets.plant import SAMPLE_PERIOD, SENSORS, fault_label, label_rows
 from tefd_bayes.datasets.runs import Dataset, Run, Runs
 
@@ -60,7 +60,7 @@ def simulate_tep(
         raise InputError(f"The fault is on in rows {onset}:{stop}, which is none of {n_rows} rows.")
     if not find_spec("tep_studio"):
         raise InputError('Simulating needs an extra: pip install "tefd-bayes[simulate]".')
-    from tefd_bayes.datasets._closed_loop import N_DISTURBANCES, run_closed_loop
+    from tefd_bayes.datasets.closed_loop import N_DISTURBANCES, run_closed_loop
 
     disturbances = np.zeros((_SETTLING_ROWS + n_rows, N_DISTURBANCES))
     if fault:

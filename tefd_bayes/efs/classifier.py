@@ -9,16 +9,16 @@ from numpy.typing import ArrayLike
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-import tefd_bayes.efs._inputs as _inputs
 from tefd_bayes._shared.archive import State, read_archive, write_archive
 from tefd_bayes._shared.checks import check_labelled, plain_table
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
-from tefd_bayes.efs._fitted import TABLE_FORMAT, FittedFuzzyClassifier
-from tefd_bayes.efs._inputs import Row
-from tefd_bayes.efs._learner import Learner
-from tefd_bayes.efs._river import RiverMixin
-from tefd_bayes.efs._settings import PAPER_PARAMETERS, check_parameters, new_rule_base
+from tefd_bayes.efs import inputs
+from tefd_bayes.efs.fitted import TABLE_FORMAT, FittedFuzzyClassifier
+from tefd_bayes.efs.inputs import Row
+from tefd_bayes.efs.learner import Learner
+from tefd_bayes.efs.river_api import RiverMixin
+from tefd_bayes.efs.settings import PAPER_PARAMETERS, check_parameters, new_rule_base
 
 ARCHIVE_KIND = "EvolvingFuzzyClassifier"
 _UNIT_WEIGHT = np.ones(1)
@@ -170,15 +170,15 @@ class EvolvingFuzzyClassifier(RiverMixin, FittedFuzzyClassifier):
 
         A key may be missing. A new key is a new feature, unless learning began with a table.
         """
-        weights = _UNIT_WEIGHT if w == 1 else _inputs.checked_weights([w], 1)
+        weights = _UNIT_WEIGHT if w == 1 else inputs.checked_weights([w], 1)
         if not weights[0] or not (len(x) or self.__sklearn_is_fitted__()):
             return
         if not self.__sklearn_is_fitted__():
-            self._start(len(x), _inputs.keys_of(x), takes_new_keys=True)
+            self._start(len(x), inputs.keys_of(x), takes_new_keys=True)
         elif self._known_keys and hasattr(x, "keys") and not self._known_keys.issuperset(x.keys()):
             keys = list(dict.fromkeys([*(self._keys or ()), *x.keys()]))
-            _inputs.single_row(x, keys, len(keys))  # refuse bad input before changing anything
-            _inputs.sorted_classes([*self._groups, y])
+            inputs.single_row(x, keys, len(keys))  # refuse bad input before changing anything
+            inputs.sorted_classes([*self._groups, y])
             self._learner.widen(len(keys))
             self._set_features(len(keys), keys, takes_new_keys=True)
         row = self._read_one(x)
@@ -211,7 +211,7 @@ class EvolvingFuzzyClassifier(RiverMixin, FittedFuzzyClassifier):
             keys = [tuple(key) if isinstance(key, list) else key for key in keys]
         model._start(n_features, keys, state.get("takes_new_keys", False))
         model._learner = learner
-        model._set_classes(state["labels"], _inputs.sorted_classes(state["classes"]))
+        model._set_classes(state["labels"], inputs.sorted_classes(state["classes"]))
         if (
             len(model._groups) != base.n_classes
             or state["streaks"].shape != model.classes_.shape
@@ -260,7 +260,7 @@ class EvolvingFuzzyClassifier(RiverMixin, FittedFuzzyClassifier):
         rows, y = validate_data(
             type(self)() if afresh else self, X, y, reset=afresh, **TABLE_FORMAT
         )
-        weights = _inputs.checked_weights(sample_weight, len(rows))
+        weights = inputs.checked_weights(sample_weight, len(rows))
         if not weights.any():
             raise InputError("Some weight must be above zero.")
         if not (kept := weights > 0).all():
@@ -268,9 +268,9 @@ class EvolvingFuzzyClassifier(RiverMixin, FittedFuzzyClassifier):
         codes, labels = pd.factorize(y)
         if not isinstance(labels[0], str):
             check_classification_targets(y)
-        rows = _inputs.checked_rows(rows)
+        rows = inputs.checked_rows(rows)
         if afresh:
-            _inputs.sorted_classes([*labels, *announced])  # refuse them before forgetting anything
+            inputs.sorted_classes([*labels, *announced])  # refuse them before forgetting anything
             self._start(rows.shape[1], list(X.columns) if hasattr(X, "columns") else None, False)
         self._learn(rows, codes, labels.tolist(), weights, announced)
         return self
@@ -283,7 +283,7 @@ class EvolvingFuzzyClassifier(RiverMixin, FittedFuzzyClassifier):
         weights: np.ndarray,
         announced: Sequence[Any],
     ) -> None:
-        classes = _inputs.sorted_classes([*self.classes_.tolist(), *labels, *announced])
+        classes = inputs.sorted_classes([*self.classes_.tolist(), *labels, *announced])
         known = [*self._groups, *(label for label in labels if label not in self._groups)]
         groups = np.array([known.index(label) + 1 for label in labels], dtype=np.int64)
         try:

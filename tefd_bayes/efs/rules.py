@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-import tefd_bayes.efs._layout as layout
+import tefd_bayes.efs.layout as layout
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.efs._rulebase import RuleBase
+from tefd_bayes.efs.rulebase import RuleBase
 
 # Each word's trapezoid, in spreads from the reference. At any value, the degrees sum to one.
 WORDS = {

@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike
 
 from tefd_bayes._shared.checks import as_floats
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.efs._decisions import probabilities
-from tefd_bayes.efs._inference import DEGREES_OF_FREEDOM, log_peak
-from tefd_bayes.efs._layout import COEFFICIENTS, ORIGIN, WHOLE, Arrays, entry_kernel
-from tefd_bayes.efs._rulebase import RuleBase
+from tefd_bayes.efs.decisions import probabilities
+from tefd_bayes.efs.inference import DEGREES_OF_FREEDOM, log_peak
+from tefd_bayes.efs.layout import COEFFICIENTS, ORIGIN, WHOLE, Arrays, entry_kernel
+from tefd_bayes.efs.rulebase import RuleBase
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,10 +12,10 @@ from joblib import delayed
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.names import NORMAL
 from tefd_bayes.datasets import Dataset, Run, Runs
-from tefd_bayes.evaluation._repeats import run_tasks, seeds
 from tefd_bayes.evaluation.baselines import CART, SVM, AlwaysAlarm, PCAChart, SigmaChart
 from tefd_bayes.evaluation.metrics import Scores, score
 from tefd_bayes.evaluation.plots import plot_confusion
+from tefd_bayes.evaluation.repeats import run_tasks, seeds
 from tefd_bayes.evaluation.tables import as_json
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ from joblib import delayed
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.datasets import FAULTS, SENSORS, Run, Runs
-from tefd_bayes.evaluation._repeats import run_tasks, seeds
 from tefd_bayes.evaluation.plots import plot_bars
+from tefd_bayes.evaluation.repeats import run_tasks, seeds
 from tefd_bayes.evaluation.reproduction import Reproduction
 
 _DROPPED = [f"xmeas_{i}" for i in (5, 6, 12, 13, 14, 15, 16, 17, 19, 20, 21, 22, 33)]

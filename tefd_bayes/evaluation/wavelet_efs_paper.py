@@ -15,9 +15,9 @@ from joblib import delayed
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.names import NORMAL
 from tefd_bayes.datasets import ON_OFF_FAULTS, SENSORS, Dataset, Run, Runs, fault_label
-from tefd_bayes.evaluation._repeats import run_tasks, seeds
 from tefd_bayes.evaluation.metrics import harmonic_mean
 from tefd_bayes.evaluation.plots import plot_bars
+from tefd_bayes.evaluation.repeats import run_tasks, seeds
 from tefd_bayes.evaluation.reproduction import Reproduction
 
 VARIABLES = [f"xmeas_{i}" for i in (1, 4, 18, 21, 23, 25, 28)]

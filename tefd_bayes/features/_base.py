@@ -1,4 +1,7 @@
-"""What the transformers share: tables keep their index, and streams keep their past."""
+"""What the transformers share: tables keep their index, and streams keep their past.
+
+Users pickle a `Stream`, and a pickle names its class and module, so neither may be renamed.
+"""
 
 from typing import Any, Self, TypeAlias
 

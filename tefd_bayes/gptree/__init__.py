@@ -10,6 +10,15 @@ from tefd_bayes.gptree.tree import Tree
 
 if TYPE_CHECKING:
     from tefd_bayes.gptree.classifier import Generation, GPTreeClassifier
+    from tefd_bayes.gptree.genome import join, splice, subtree
 
-__all__ = ["GPTreeClassifier", "Generation", "Tree"]
-__getattr__ = lazy_names(__name__, {"GPTreeClassifier": "classifier", "Generation": "classifier"})
+__all__ = ["GPTreeClassifier", "Generation", "Tree", "join", "splice", "subtree"]
+
+_HOMES = {
+    "GPTreeClassifier": "classifier",
+    "Generation": "classifier",
+    "join": "genome",
+    "splice": "genome",
+    "subtree": "genome",
+}
+__getattr__ = lazy_names(__name__, _HOMES)

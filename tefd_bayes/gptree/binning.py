@@ -10,7 +10,7 @@ N_COARSE = 32
 _COLUMNS_PER_TASK = 16
 
 
-class Sample(NamedTuple):
+class BinnedTable(NamedTuple):
     """Distinct coded rows, sorted by class. Code 0 is a missing value."""
 
     codes: np.ndarray  # (n_features, n_rows): a test reads one column
@@ -40,7 +40,7 @@ def encode(
     max_bins: int | None,
     categories: Sequence[Sequence[Any] | None] | None = None,
     n_jobs: int | None = None,
-) -> tuple[Sample, list[np.ndarray], np.ndarray]:
+) -> tuple[BinnedTable, list[np.ndarray], np.ndarray]:
     """Return the sample, each column's highest value of each code, and each row's place.
 
     Rows are sorted and equal ones merged, so the search sees a repeated row as a heavier one.
@@ -79,7 +79,7 @@ def encode(
         coarse[column] = (steps + 1)[codes[column]]
     is_categorical = np.array([levels is not None for levels in categories])
     coarse[is_categorical] = 0
-    sample = Sample(
+    sample = BinnedTable(
         codes,
         np.ascontiguousarray(coarse.T),
         n_codes,

@@ -23,7 +23,7 @@ from tefd_bayes._shared.checks import (
     check_number,
 )
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.gptree.binning import Sample, encode
+from tefd_bayes.gptree.binning import BinnedTable, encode
 from tefd_bayes.gptree.categories import find_categories, number_categories
 from tefd_bayes.gptree.decoding import Decoder, thresholds_of
 from tefd_bayes.gptree.evolution import Archipelago, Schedule
@@ -327,7 +327,7 @@ class GPTreeClassifier(FittedTreeClassifier):
         return int.from_bytes(source.bytes(8))
 
     def _plan(
-        self, sample: Sample, folds: Callable[[], list[np.ndarray]], deadline: float
+        self, sample: BinnedTable, folds: Callable[[], list[np.ndarray]], deadline: float
     ) -> tuple[Problem, int, list[np.ndarray]]:
         """Settle each "auto": return the problem, the generations, and a tree found on the way."""
         max_leaves = int(self.max_leaves or (len(sample.labels) if self.refine else 2**30))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.gptree.binning import Sample
+from tefd_bayes.gptree.binning import BinnedTable
 from tefd_bayes.gptree.genome import (
     BY_SET,
     CUT,
@@ -39,7 +39,7 @@ class Decoder:
     X: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
-    sample: Sample
+    sample: BinnedTable
     tops: list[np.ndarray]
     categories: list[list[Any] | None]
 

@@ -10,7 +10,7 @@ No function changes a genome that it is given.
 import numpy as np
 
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.gptree.binning import Sample
+from tefd_bayes.gptree.binning import BinnedTable
 
 FEATURE, CUT, LOW, SIZE, SET = range(5)
 BY_SET = 2
@@ -158,7 +158,7 @@ def route(genome: np.ndarray, codes: np.ndarray, rows: np.ndarray) -> tuple[np.n
     return order, spans
 
 
-def rows_at(genome: np.ndarray, node: int, sample: Sample, rows: np.ndarray) -> np.ndarray:
+def rows_at(genome: np.ndarray, node: int, sample: BinnedTable, rows: np.ndarray) -> np.ndarray:
     """Return those of `rows` that reach a node, in their order."""
     rows, spare = rows.copy(), np.empty_like(rows)
     at = 0
@@ -196,7 +196,7 @@ def weigh_correct(
 
 
 @kernel
-def tally(genome: np.ndarray, sample: Sample, rows: np.ndarray) -> np.ndarray:
+def tally(genome: np.ndarray, sample: BinnedTable, rows: np.ndarray) -> np.ndarray:
     """Return the weight of each class at each node."""
     order, spans = route(genome, sample.codes, rows)
     labels, weights = sample.labels, sample.weights

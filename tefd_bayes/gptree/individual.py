@@ -9,7 +9,7 @@ import numpy as np
 from deap import base
 
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.gptree.binning import Sample
+from tefd_bayes.gptree.binning import BinnedTable
 from tefd_bayes.gptree.genome import (
     BY_SET,
     CUT,
@@ -24,7 +24,7 @@ from tefd_bayes.gptree.genome import (
 )
 
 
-class Merit(base.Fitness):
+class ScalarFitness(base.Fitness):
     """The one number that selection maximises."""
 
     weights = (1.0,)
@@ -43,7 +43,7 @@ class Individual:
 
     def __init__(self, genome: np.ndarray, merit: float, accuracy: float) -> None:
         self.genome, self.merit, self.accuracy = genome, merit, accuracy
-        self.fitness: base.Fitness = Merit((merit,))
+        self.fitness: base.Fitness = ScalarFitness((merit,))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
@@ -59,7 +59,7 @@ class Individual:
 class Problem:
     """The training rows, the limits on a tree, and the terms of its merit."""
 
-    sample: Sample
+    sample: BinnedTable
     max_leaves: int
     max_depth: int
     brier_weight: float = 0.0

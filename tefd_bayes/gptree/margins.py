@@ -6,7 +6,7 @@ is the likeliest to do so in the next run.
 
 import numpy as np
 
-from tefd_bayes.gptree.binning import Sample
+from tefd_bayes.gptree.binning import BinnedTable
 from tefd_bayes.gptree.genome import (
     BY_SET,
     CUT,
@@ -27,7 +27,7 @@ _FINALISTS = 8
 _CUTS = 32
 
 
-def widen_margins(genome: np.ndarray, sample: Sample, tops: list[np.ndarray]) -> np.ndarray:
+def widen_margins(genome: np.ndarray, sample: BinnedTable, tops: list[np.ndarray]) -> np.ndarray:
     """Return the tree with each test, from the root down, made the most tolerant of noise.
 
     A test that misdirects e rows may give way to one that misdirects up to e + √e, so a perfect
@@ -61,7 +61,7 @@ def _scaled_values(tops: list[np.ndarray]) -> np.ndarray:
     return values
 
 
-def _passes(test: np.ndarray, sample: Sample, rows: np.ndarray) -> np.ndarray:
+def _passes(test: np.ndarray, sample: BinnedTable, rows: np.ndarray) -> np.ndarray:
     feature, cut, low = test[:SIZE]
     codes = sample.codes[feature, rows]
     if low == BY_SET:
@@ -69,7 +69,7 @@ def _passes(test: np.ndarray, sample: Sample, rows: np.ndarray) -> np.ndarray:
     return (codes >= low) & (codes <= cut)
 
 
-def _is_correct(genome: np.ndarray, sample: Sample, rows: np.ndarray) -> np.ndarray:
+def _is_correct(genome: np.ndarray, sample: BinnedTable, rows: np.ndarray) -> np.ndarray:
     order, spans = route(genome, sample.codes, rows)
     leaves = genome[:, FEATURE] < 0
     verdicts = np.empty(len(sample.labels), np.int32)
@@ -77,7 +77,9 @@ def _is_correct(genome: np.ndarray, sample: Sample, rows: np.ndarray) -> np.ndar
     return verdicts[rows] == sample.labels[rows]
 
 
-def _moments(rows: np.ndarray, sample: Sample, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _moments(
+    rows: np.ndarray, sample: BinnedTable, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Estimate each column's mean and variance, without missing values."""
     codes = sample.codes[:, rows[:: 1 + len(rows) // _SCREENED_ROWS]]
     seen = np.take_along_axis(values, codes, axis=1)
@@ -87,7 +89,7 @@ def _moments(rows: np.ndarray, sample: Sample, values: np.ndarray) -> tuple[np.n
 
 
 def _widest_test(
-    test: np.ndarray, sides: tuple[np.ndarray, np.ndarray], sample: Sample, values: np.ndarray
+    test: np.ndarray, sides: tuple[np.ndarray, np.ndarray], sample: BinnedTable, values: np.ndarray
 ) -> tuple[int, int, int, bool]:
     """Return the feature, cut and low that best part two sets of rows, and if they trade sides."""
     weights = [sample.weights[rows] for rows in sides]

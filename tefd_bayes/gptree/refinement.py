@@ -21,7 +21,7 @@ from tefd_bayes.gptree.genome import (
 from tefd_bayes.gptree.individual import Individual, Problem
 from tefd_bayes.gptree.pruning import prune, rewards_from
 from tefd_bayes.gptree.refitting import refit
-from tefd_bayes.gptree.splits import sprout
+from tefd_bayes.gptree.splits import split_leaves
 
 _GINI_SHARE = 0.4  # of new splits; the rest follow a stand-in for entropy
 _GROWTH_NOISE = 0.6
@@ -62,12 +62,12 @@ class Refiner:
         rewards = rewards_from(tally(genome, sample, rows), problem.brier_weight, problem.gains)
         return refit(genome, sample, rows, rewards, problem.leaf_cost, self.random.random())
 
-    def sprout(self, genome: np.ndarray, rows: np.ndarray, noise: float = 0.0) -> np.ndarray:
+    def split_leaves(self, genome: np.ndarray, rows: np.ndarray, noise: float = 0.0) -> np.ndarray:
         """Split every mixed leaf; each column's gain is first cut by up to the share `noise`."""
         sample = self.problem.sample
         favour = 1 - np.frombuffer(self.random.randbytes(len(sample.codes)), np.uint8) * noise / 256
         gini = self.random.random() < _GINI_SHARE
-        return sprout(genome, sample, rows, favour, gini, self.random.random())
+        return split_leaves(genome, sample, rows, favour, gini, self.random.random())
 
     def grow(
         self, rows: np.ndarray, max_leaves: int, max_depth: int, noise: float = _GROWTH_NOISE
@@ -76,9 +76,9 @@ class Refiner:
         genome, previous = self.problem.leaf(), -np.inf
         terms = 1.0, 0.0, self.problem.gains, self.problem.sample.n_codes
         for _ in range(min(max_leaves.bit_length() - 1, max_depth)):
-            genome = self.sprout(genome, rows, noise)
+            genome = self.split_leaves(genome, rows, noise)
         while True:
-            genome = self.sprout(genome, rows, noise)
+            genome = self.split_leaves(genome, rows, noise)
             counts = tally(genome, self.problem.sample, rows)
             # By the Brier score alone, which also credits a split that changes no label yet.
             genome, merit, _ = prune(genome, counts, max_leaves, max_depth, *terms)
@@ -90,7 +90,7 @@ class Refiner:
         """Refit the whole tree and move leaves to where they gain most, while that helps."""
         rows = self.problem.rows
         for _ in range(max_rounds):
-            better = self.evaluate(self.refit(self.sprout(individual.genome, rows), rows))
+            better = self.evaluate(self.refit(self.split_leaves(individual.genome, rows), rows))
             if better.merit <= individual.merit + TIE:
                 break
             individual = better
@@ -104,7 +104,7 @@ class Refiner:
         for size in sorted(n for n in {*range(2, _EVERY_SIZE), *spread} if n < n_leaves):
             rivals = [genome]
             if size <= _REGROWN_SIZE:
-                rivals.append(self.refit(self.sprout(trees[-1].genome, rows), rows))
+                rivals.append(self.refit(self.split_leaves(trees[-1].genome, rows), rows))
             best = max((self.evaluate(rival, size) for rival in rivals), key=attrgetter("merit"))
             trees.append(self.evaluate(self.refit(best.genome, rows), size))
         return trees
@@ -158,7 +158,7 @@ class RefiningOperators:
         new = refiner.prune(edit(old, rows), rows, _OVERGROWTH * n_leaves, max_depth)[0]
         new = refiner.refit(new, rows)
         for _ in range(_SETTLING_ROUNDS):
-            new = refiner.prune(refiner.sprout(new, rows), rows, n_leaves, max_depth)[0]
+            new = refiner.prune(refiner.split_leaves(new, rows), rows, n_leaves, max_depth)[0]
             new = refiner.refit(new, rows)
         return refiner.evaluate(splice(genome, node, new)[0]).genome
 
@@ -173,9 +173,9 @@ class RefiningOperators:
 
     def _insert(self, old: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Put a new test above two copies of the subtree."""
-        stump = self.refiner.sprout(self.problem.leaf(), rows, noise=1.0)
+        stump = self.refiner.split_leaves(self.problem.leaf(), rows, noise=1.0)
         if len(old) == 1:  # the first of two tests may gain nothing alone
-            return self.refiner.sprout(stump, rows)
+            return self.refiner.split_leaves(stump, rows)
         return join(stump[0], old, old) if len(stump) > 1 else old
 
     def _rotate(self, old: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -184,14 +184,14 @@ class RefiningOperators:
 
     def _hoist(self, old: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Keep only one side of the top test, for all its rows."""
-        return self.refiner.sprout(self._drop_test(old, 0), rows)
+        return self.refiner.split_leaves(self._drop_test(old, 0), rows)
 
     def _thin(self, old: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Keep only one side of each of two random tests."""
         for _ in range(2):
             if len(old) > 1:
                 old = self._drop_test(old, self.random.choice(np.flatnonzero(old[:, FEATURE] >= 0)))
-        return self.refiner.sprout(old, rows)
+        return self.refiner.split_leaves(old, rows)
 
     def _drop_test(self, genome: np.ndarray, node: int) -> np.ndarray:
         kept = node + 1 + self.random.getrandbits(1) * genome[node + 1, SIZE]

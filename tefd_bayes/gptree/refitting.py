@@ -3,7 +3,7 @@
 import numpy as np
 
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.gptree.binning import N_COARSE, Sample
+from tefd_bayes.gptree.binning import N_COARSE, BinnedTable
 from tefd_bayes.gptree.genome import (
     BY_SET,
     FEATURE,
@@ -48,7 +48,7 @@ def best_cut(
 @kernel
 def _improve_test(
     test: np.ndarray,
-    sample: Sample,
+    sample: BinnedTable,
     rows: np.ndarray,
     pull: np.ndarray,
     n_left: int,
@@ -111,7 +111,7 @@ def _improve_test(
 def _collect(
     genome: np.ndarray,
     node: int | np.int64,
-    sample: Sample,
+    sample: BinnedTable,
     rows: np.ndarray,
     rewards: np.ndarray,
     by_row: np.ndarray,
@@ -128,7 +128,7 @@ def _collect(
 @kernel
 def refit(
     genome: np.ndarray,
-    sample: Sample,
+    sample: BinnedTable,
     rows: np.ndarray,
     rewards: np.ndarray,
     leaf_cost: float,

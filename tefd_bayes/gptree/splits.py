@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.gptree.binning import N_COARSE, Sample
+from tefd_bayes.gptree.binning import N_COARSE, BinnedTable
 from tefd_bayes.gptree.genome import (
     BY_SET,
     CUT,
@@ -108,7 +108,7 @@ def sum_by_code(
 
 @kernel
 def _new_set(
-    sample: Sample, feature: int, rows: np.ndarray, shares: np.ndarray, label: int, gini: bool
+    sample: BinnedTable, feature: int, rows: np.ndarray, shares: np.ndarray, label: int, gini: bool
 ) -> tuple[float, np.ndarray]:
     """Return the purity after parting the categories rich in one class from the rest, and those."""
     column, labels, rate = sample.codes[feature], sample.labels, 0.0
@@ -136,7 +136,7 @@ def _new_set(
 @kernel
 def _new_test(
     test: np.ndarray,
-    sample: Sample,
+    sample: BinnedTable,
     rows: np.ndarray,
     favour: np.ndarray,
     gini: bool,
@@ -204,9 +204,9 @@ def _new_test(
 
 
 @kernel
-def sprout(
+def split_leaves(
     genome: np.ndarray,
-    sample: Sample,
+    sample: BinnedTable,
     rows: np.ndarray,
     favour: np.ndarray,
     gini: bool,

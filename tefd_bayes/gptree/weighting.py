@@ -8,7 +8,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_array
 
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.gptree.binning import Sample
+from tefd_bayes.gptree.binning import BinnedTable
 
 N_FOLDS = 5
 _MOST_FOLDS = 10
@@ -50,7 +50,7 @@ def repeats_of(weights: np.ndarray) -> np.ndarray:
 
 
 def deal_folds(
-    sample: Sample, places: np.ndarray, repeats: np.ndarray, groups: Any
+    sample: BinnedTable, places: np.ndarray, repeats: np.ndarray, groups: Any
 ) -> list[np.ndarray]:
     """Return, for each fold, the weight of each row of the sample that it holds out.
 

@@ -14,7 +14,7 @@ from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.checks import check_choice, check_count
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.changepoint import ChangepointPosterior, fit_changepoint, scan_changepoints
-from tefd_bayes.pipelines._base import plain_settings, read_runs
+from tefd_bayes.pipelines.base import plain_settings, read_runs
 
 MIN_ROWS = 6
 OF_CHANGE = ("p_change", "onset", "effect", "spread")

@@ -13,7 +13,7 @@ from tefd_bayes._shared.checks import check_choice
 from tefd_bayes._shared.names import UNKNOWN
 from tefd_bayes.efs import EvolvingFuzzyClassifier, RuleSet
 from tefd_bayes.features import FilterBank, WaveletFeatures
-from tefd_bayes.pipelines._base import (
+from tefd_bayes.pipelines.base import (
     RowPipeline,
     configured,
     plain_settings,

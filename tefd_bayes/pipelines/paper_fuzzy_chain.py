@@ -14,7 +14,7 @@ from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.names import NORMAL
 from tefd_bayes.efs import EvolvingFuzzyClassifier, RuleSet
 from tefd_bayes.features import ClippedNormalizer, LarsSelector, PaperPreprocessor
-from tefd_bayes.pipelines._base import RowPipeline, plain_settings, read_row_labels, read_runs
+from tefd_bayes.pipelines.base import RowPipeline, plain_settings, read_row_labels, read_runs
 
 REST_PER_FAULTY_ROW = 2
 _LEARNED = ("n_features_in_", "mean_", "scale_", "peak_")

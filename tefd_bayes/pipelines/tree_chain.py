@@ -10,7 +10,7 @@ from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.checks import check_choice, check_labelled
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.gptree import GPTreeClassifier
-from tefd_bayes.pipelines._base import Pipeline, configured, read_runs
+from tefd_bayes.pipelines.base import BasePipeline, configured, read_runs
 from tefd_bayes.pipelines.changepoint_features import OF_CHANGE, OF_RUN, ChangepointFeatures
 
 MAX_LEAVES = 40
@@ -53,7 +53,7 @@ def changepoint_tree(
     return configured(ChangepointTree(features, tree), {"random_state": random_state} | settings)
 
 
-class ChangepointTree(ClassifierMixin, Pipeline):
+class ChangepointTree(ClassifierMixin, BasePipeline):
     """`ChangepointFeatures`, then a `GPTreeClassifier`; `changepoint_tree` makes one.
 
     A run is one sample, so scikit-learn's cross-validation splits by run.

@@ -4,7 +4,7 @@ import pytest
 
 from tefd_bayes import InputError
 from tefd_bayes.datasets import SENSORS, Run, load_on_off, load_sample, simulate, simulate_tep
-from tefd_bayes.datasets._closed_loop import STEP_HOURS, STEPS_PER_ROW, run_closed_loop
+from tefd_bayes.datasets.closed_loop import STEP_HOURS, STEPS_PER_ROW, run_closed_loop
 from tefd_bayes.datasets.make_sample import sample_run
 
 

@@ -233,7 +233,7 @@ def test_bad_input_is_named_and_changes_nothing(misuse, message):
 
 
 def test_a_rule_base_at_its_size_limit_stays_usable(monkeypatch):
-    monkeypatch.setattr("tefd_bayes.efs._rulebase.MAX_UNPACKED_BYTES", 5000)
+    monkeypatch.setattr("tefd_bayes.efs.rulebase.MAX_UNPACKED_BYTES", 5000)
     rows, labels = blobs({number: [10 * number, 0] for number in range(40)}, 30)
     model = EvolvingFuzzyClassifier()
     with pytest.raises(InputError, match="would pass 5,000 bytes"):

@@ -12,7 +12,7 @@ from tefd_bayes.gptree.decoding import round_between
 from tefd_bayes.gptree.operators import BlindOperators
 from tefd_bayes.gptree.pruning import prune, rewards_from
 from tefd_bayes.gptree.refitting import best_cut, refit
-from tefd_bayes.gptree.splits import sprout
+from tefd_bayes.gptree.splits import split_leaves
 
 
 @pytest.fixture
@@ -161,7 +161,7 @@ def test_sprout_finds_the_purest_split_of_a_small_table(gini, power):
             counts = g.tally(stump, sample, sample.all_rows)[1:]
             return ((counts**power).sum(1) / np.maximum(counts.sum(1), 1) ** (power - 1)).sum()
 
-        found = sprout(g.leaf(), sample, sample.all_rows, np.ones(5), gini, 0.5)
+        found = split_leaves(g.leaf(), sample, sample.all_rows, np.ones(5), gini, 0.5)
         stumps = (g.join((f, cut, 0), g.leaf(), g.leaf()) for f in range(5) for cut in range(12))
         assert purity(found) == pytest.approx(max(map(purity, stumps)))
 

@@ -10,15 +10,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-import tefd_bayes.efs._decisions as _decisions
-import tefd_bayes.efs._inputs as _inputs
 from tefd_bayes._shared.checks import plain_table
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.names import UNKNOWN
-from tefd_bayes.efs._decisions import Assessment
-from tefd_bayes.efs._inputs import Row
-from tefd_bayes.efs._learner import Learner
-from tefd_bayes.efs._rulebase import RuleBase
+from tefd_bayes.efs import decisions, inputs
+from tefd_bayes.efs.decisions import Assessment
+from tefd_bayes.efs.inputs import Row
+from tefd_bayes.efs.learner import Learner
+from tefd_bayes.efs.rulebase import RuleBase
 from tefd_bayes.efs.rules import RuleSet, describe_history, describe_rules
 from tefd_bayes.efs.system import FuzzySystem, export_system
 
@@ -93,7 +92,7 @@ class FittedFuzzyClassifier(ClassifierMixin, BaseEstimator):
             check_is_fitted(self)
         if rows.ndim != 2 or rows.shape[1] != self.n_features_in_:
             raise InputError(f"Expected {self.n_features_in_} columns, not shape {rows.shape}.")
-        scores, novelties, positions = self._score(_inputs.kernel_rows(rows))
+        scores, novelties, positions = self._score(inputs.kernel_rows(rows))
         each, best = np.arange(len(rows)), scores.argmax(axis=1)
         rule = positions[each, best].astype(int)
         return Assessment(best, self._probabilities(scores), novelties[each, best], rule)
@@ -157,14 +156,12 @@ class FittedFuzzyClassifier(ClassifierMixin, BaseEstimator):
 
     def _read(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        return _inputs.checked_rows(
-            validate_data(self, plain_table(X), reset=False, **TABLE_FORMAT)
-        )
+        return inputs.checked_rows(validate_data(self, plain_table(X), reset=False, **TABLE_FORMAT))
 
     def _read_one(self, x: Row) -> np.ndarray:
         if self._known_keys and hasattr(x, "get"):
-            return _inputs.row_of(list(map(x.get, self._keys or ())), self.n_features_in_)
-        return _inputs.single_row(x, self._keys, self.n_features_in_)
+            return inputs.row_of(list(map(x.get, self._keys or ())), self.n_features_in_)
+        return inputs.single_row(x, self._keys, self.n_features_in_)
 
     def _score(self, rows: np.ndarray) -> np.ndarray:
         scores = np.empty((3, len(rows), len(self.classes_)))
@@ -174,7 +171,7 @@ class FittedFuzzyClassifier(ClassifierMixin, BaseEstimator):
 
     def _probabilities(self, scores: np.ndarray) -> np.ndarray:
         n_varying = self._base.arrays.totals["live_features"][0]
-        return _decisions.probabilities(scores, self._base.one_vs_rest, n_varying)
+        return decisions.probabilities(scores, self._base.one_vs_rest, n_varying)
 
     def _outputs(self, scores: np.ndarray) -> np.ndarray:
         if self._base.one_vs_rest:
@@ -191,7 +188,7 @@ class FittedFuzzyClassifier(ClassifierMixin, BaseEstimator):
         if (self.threshold is not None or self.persistence > 1) and self._normal() is not None:
             normal = self._columns[self._groups[self._normal()] - 1]
             outputs = self._outputs(found[0])
-            choice = _decisions.confirm(outputs, normal, self.threshold, self.persistence, streaks)
+            choice = decisions.confirm(outputs, normal, self.threshold, self.persistence, streaks)
         if self.max_novelty is None:
             return self.classes_[choice]
         is_novel = found[1, np.arange(len(rows)), best] > self.max_novelty

@@ -6,11 +6,11 @@ import numpy as np
 
 from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.efs._drift import FINISHED, NEEDS_ROOM, TAKEOVER, learn_rows
-from tefd_bayes.efs._layout import BORN, OUTDATED, SCRATCH, Arrays, entry_kernel
-from tefd_bayes.efs._moments import factor_rule, refresh
-from tefd_bayes.efs._rulebase import RuleBase
-from tefd_bayes.efs._slots import add_rule, copy_rule, remove_rule
+from tefd_bayes.efs.drift import FINISHED, NEEDS_ROOM, TAKEOVER, learn_rows
+from tefd_bayes.efs.layout import BORN, OUTDATED, SCRATCH, Arrays, entry_kernel
+from tefd_bayes.efs.moments import factor_rule, refresh
+from tefd_bayes.efs.rulebase import RuleBase
+from tefd_bayes.efs.slots import add_rule, copy_rule, remove_rule
 
 _BLAMED_SHARE = 0.2  # of the most blamed class's lost disputes; a class below it keeps its rules
 _FEWEST_ROWS = 5  # that a challenger's class needs, to replace anything

@@ -2,17 +2,19 @@
 
 import numpy as np
 
-from tefd_bayes.efs._layout import BACKGROUND, HISTORY_LENGTH, SCRATCH, Arrays, inner_kernel
+from tefd_bayes.efs.layout import BACKGROUND, HISTORY_LENGTH, SCRATCH, Arrays, inner_kernel
 
 
 @inner_kernel
 def copy_into(target: np.ndarray, source: np.ndarray) -> None:
+    """Copy an array element by element, so that nothing is allocated."""
     for i in range(source.size):
         target.flat[i] = source.flat[i]
 
 
 @inner_kernel
 def clear(target: np.ndarray) -> None:
+    """Set every element to zero."""
     for i in range(target.size):
         target.flat[i] = 0.0
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from tefd_bayes.efs._evolution import STRAY_SUPPORT, make_room, update_premise
-from tefd_bayes.efs._inference import (
+from tefd_bayes.efs.evolution import STRAY_SUPPORT, make_room, update_premise
+from tefd_bayes.efs.inference import (
     DOUBT,
     FILLED,
     consequent,
@@ -14,7 +14,7 @@ from tefd_bayes.efs._inference import (
     has_gap,
     strongest_rule,
 )
-from tefd_bayes.efs._layout import (
+from tefd_bayes.efs.layout import (
     ACTIVATION,
     BACKGROUND,
     BORN,
@@ -34,9 +34,9 @@ from tefd_bayes.efs._layout import (
     inlined,
     inner_kernel,
 )
-from tefd_bayes.efs._moments import refresh
-from tefd_bayes.efs._paper import merge_close_rules, update_paper_premise
-from tefd_bayes.efs._slots import add_rule, clear, copy_into, remove_rule
+from tefd_bayes.efs.moments import refresh
+from tefd_bayes.efs.paper import merge_close_rules, update_paper_premise
+from tefd_bayes.efs.slots import add_rule, clear, copy_into, remove_rule
 
 STRAY_AGE = 500  # rows of its class after which a rule that found no company is dropped
 SURPRISE_DECAY, MAX_SURPRISE = 0.8, 2.5  # passed by four far rows in a row

@@ -12,9 +12,9 @@ import math
 
 import numpy as np
 
-from tefd_bayes.efs._inference import class_score, fire
-from tefd_bayes.efs._layout import Arrays, entry_kernel, hot_kernel, inner_kernel
-from tefd_bayes.efs._learning import has_room, learn_row
+from tefd_bayes.efs.inference import class_score, fire
+from tefd_bayes.efs.layout import Arrays, entry_kernel, hot_kernel, inner_kernel
+from tefd_bayes.efs.learning import has_room, learn_row
 
 FINISHED, NEEDS_ROOM, RESTART, TAKEOVER = range(4)  # why the loop returns
 
@@ -42,7 +42,7 @@ def learn_rows(
             return index, NEEDS_ROOM
         is_mixed = _note_order(base, own)
         is_racing = is_mixed and is_known and base.settings[0].detect_drift != 0
-        verdict = _referee(base, challenger, row, own) if is_racing else FINISHED
+        verdict = _test_challenger(base, challenger, row, own) if is_racing else FINISHED
         learn_row(base, row, own, weight)
         if is_mixed:
             _count(base, own)
@@ -77,7 +77,7 @@ def _count(base: Arrays, own: int) -> None:
 
 
 @inner_kernel
-def _likeliest(base: Arrays, row: np.ndarray) -> int:
+def _predicted_group(base: Arrays, row: np.ndarray) -> int:
     """Return the group that the rules name; 0 if there are none."""
     named, highest = 0, -math.inf
     for group in range(1, base.totals[0].groups):
@@ -89,13 +89,13 @@ def _likeliest(base: Arrays, row: np.ndarray) -> int:
 
 
 @hot_kernel
-def _referee(base: Arrays, challenger: Arrays, row: np.ndarray, own: int) -> int:
+def _test_challenger(base: Arrays, challenger: Arrays, row: np.ndarray, own: int) -> int:
     """Score both on a row that neither has learned, and say what should become of them."""
-    totals, named = base.totals[0], _likeliest(base, row)
+    totals, named = base.totals[0], _predicted_group(base, row)
     erred = named != own
     # A challenger that has not met both classes has no claim either way.
     if base.groups[own].twin and base.groups[named].twin:
-        if erred == (_likeliest(challenger, row) == base.groups[own].twin):
+        if erred == (_predicted_group(challenger, row) == base.groups[own].twin):
             totals.lead += math.log(2 * (WIN_RATE if erred else 1 - WIN_RATE))
             base.groups[own].blame += erred
             base.groups[named].blame += erred

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from tefd_bayes.efs._inference import FAR, consequent, squared_distance
-from tefd_bayes.efs._layout import (
+from tefd_bayes.efs.inference import FAR, consequent, squared_distance
+from tefd_bayes.efs.layout import (
     GRAIN,
     LEFT,
     MERGED,
@@ -19,8 +19,8 @@ from tefd_bayes.efs._layout import (
     inlined,
     inner_kernel,
 )
-from tefd_bayes.efs._moments import absorb, blend, factor_rule, log_volume, refresh, shrinkage
-from tefd_bayes.efs._slots import add_rule, remove_rule
+from tefd_bayes.efs.moments import absorb, blend, factor_rule, log_volume, refresh, shrinkage
+from tefd_bayes.efs.slots import add_rule, remove_rule
 
 STRAY_SUPPORT = 3  # a rule with no more rows than this is taken for an outlier
 

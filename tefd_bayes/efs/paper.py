@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tefd_bayes.efs._layout import COEFFICIENTS, MERGED, WHOLE, Arrays, hot_kernel, inner_kernel
-from tefd_bayes.efs._slots import remove_rule
+from tefd_bayes.efs.layout import COEFFICIENTS, MERGED, WHOLE, Arrays, hot_kernel, inner_kernel
+from tefd_bayes.efs.slots import remove_rule
 
 EPSILON = 1e-10
 

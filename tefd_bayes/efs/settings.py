@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from tefd_bayes._shared.checks import check_choice, check_count, check_number
-from tefd_bayes.efs._layout import BY_ORDER, SETTINGS
-from tefd_bayes.efs._rulebase import MAX_RULES, RuleBase
+from tefd_bayes.efs.layout import BY_ORDER, SETTINGS
+from tefd_bayes.efs.rulebase import MAX_RULES, RuleBase
 
 # Table 2, with the accuracy of Algorithm 1 and the ratio of section 2.4.
 PAPER_PARAMETERS: dict[str, Any] = {
@@ -58,6 +58,7 @@ _NUMBERS: dict[str, tuple[Any, ...]] = {  # lowest, highest, and what else is al
 
 
 def check_parameters(parameters: Mapping[str, Any]) -> None:
+    """Raise `InputError` for a parameter that the classifier cannot use."""
     for name, choices in _CHOICES.items():
         check_choice(name, parameters[name], *choices)
     for name, span in _COUNTS.items():
@@ -67,6 +68,7 @@ def check_parameters(parameters: Mapping[str, Any]) -> None:
 
 
 def new_rule_base(parameters: Mapping[str, Any], n_features: int) -> RuleBase:
+    """Return an empty rule base with these parameters."""
     check_parameters(parameters)
     linear = parameters["consequent"] == "linear"
     settings = {name: math.inf if value is None else value for name, value in parameters.items()}

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from tefd_bayes.efs._inference import DOUBT
-from tefd_bayes.efs._layout import (
+from tefd_bayes.efs.inference import DOUBT
+from tefd_bayes.efs.layout import (
     GRAIN,
     SCRATCH,
     STEP,

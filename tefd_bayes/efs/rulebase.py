@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 from numpy.lib.recfunctions import require_fields
 
-import tefd_bayes.efs._layout as layout
+import tefd_bayes.efs.layout as layout
 from tefd_bayes._shared.archive import MAX_UNPACKED_BYTES, State
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.efs._inference import score_rows
-from tefd_bayes.efs._layout import Arrays
+from tefd_bayes.efs.inference import score_rows
+from tefd_bayes.efs.layout import Arrays
 
 MAX_RULES = 1000
 MAX_FEATURES = 1000
@@ -55,10 +55,12 @@ class RuleBase:
 
     @property
     def n_classes(self) -> int:
+        """The number of groups, less the background."""
         return int(self.arrays.totals["groups"][0]) - 1
 
     @property
     def one_vs_rest(self) -> bool:
+        """Whether a class's rules also learn the other classes' rows."""
         return bool(self.arrays.settings["one_vs_rest"][0])
 
     def slots(self, number: int) -> np.ndarray:

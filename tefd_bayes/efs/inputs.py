@@ -25,12 +25,14 @@ def kernel_rows(rows: np.ndarray) -> np.ndarray:
 
 
 def checked_rows(rows: np.ndarray) -> np.ndarray:
+    """Return the rows, unless a value is too large for the kernels."""
     if max(np.fmax.reduce(rows, None), -np.fmin.reduce(rows, None)) > LARGEST:
         raise InputError(f"Values beyond ±{LARGEST:g} cannot be used.")
     return kernel_rows(rows)
 
 
 def keys_of(row: Any) -> list[Any] | None:
+    """Return a row's keys; None if its values have no names."""
     return list(row.keys()) if isinstance(row, _NAMED) else None
 
 

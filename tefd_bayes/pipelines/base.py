@@ -102,7 +102,7 @@ def plain_settings(estimator: BaseEstimator) -> State:
     }
 
 
-class Pipeline(BaseEstimator):
+class BasePipeline(BaseEstimator):
     """An estimator that can be stored as data."""
 
     def to_state(self) -> State:
@@ -124,7 +124,7 @@ class Pipeline(BaseEstimator):
         return read_archive(path, {cls.__name__: cls.from_state})
 
 
-class RowPipeline(Pipeline):
+class RowPipeline(BasePipeline):
     """A pipeline that names each row of each run.
 
     It is no ``ClassifierMixin``, or scikit-learn would try to stratify by lists of labels.

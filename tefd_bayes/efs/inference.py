@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tefd_bayes.efs._layout import (
+from tefd_bayes.efs.layout import (
     ACTIVATION,
     BY_FREQUENCY,
     BY_ORDER,
