@@ -24,7 +24,7 @@ with model:
     rate = pm.Exponential("rate", 0.5, shape=2)
     pm.Poisson("trips", pm.math.switch(m > rows, rate[0], rate[1]), observed=trips)
 
-    step = pm.Metropolis(model.free_RVs, blocked=True)
+    step = pm.Metropolis(model.free_RVs)
     trace = pm.sample(
         5000, tune=300, step=step, chains=2, cores=1, random_seed=1, progressbar=False
     )
