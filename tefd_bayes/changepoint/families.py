@@ -12,7 +12,8 @@ FAMILIES = ("normal", "student", "lognormal", "poisson", "bernoulli")
 NORMAL, STUDENT, LOGNORMAL, POISSON, BERNOULLI = range(5)
 
 _LARGEST_RATE = 100  # above it counts are as good as normal, and that family has slopes too
-_WINDOW = 11  # of the running median that skew is measured from
+_WINDOW = 11  # of the running median that noise is measured from
+_BOUND, _WILD = 4.0, 7.0  # median distances from that median
 _SAMPLE = 2000  # samples that are enough to judge a shape
 _DEGREES = np.array([1, 1.5, 2, 2.5, 3, 4, 5, 7, 10, 15, 30])
 DECISIVE = 4.0  # log likelihood that a further parameter must gain
@@ -57,8 +58,7 @@ def discrete_family(series: np.ndarray) -> int:
 
 def skew_direction(values: np.ndarray) -> int:
     """Return 1 or -1 if the noise has one tail clearly longer than the other, and otherwise 0."""
-    windows = sliding_window_view(values, _WINDOW)[:: 1 + values.size // _SAMPLE]
-    noise = np.sort(windows[:, _WINDOW // 2] - np.sort(windows)[:, _WINDOW // 2])
+    noise = np.sort(_noise(values))
     below, above = -noise[noise.size // 20], noise[-1 - noise.size // 20]
     if min(below, above) <= 0 or np.mean(noise == 0) > 0.3:  # a curve is its own running median
         return 0
@@ -82,21 +82,45 @@ def lognormal_origin(values: np.ndarray) -> tuple[float, bool]:
     return float(values.min() - margins[fits.argmax()]), bool(fits.max() - fits[-1] > DECISIVE)
 
 
-def local_noise(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the running median, and the median distance from it on each sample's noisier side."""
-    from scipy.ndimage import median_filter
-
-    centre = median_filter(values, _WINDOW, mode="mirror")
-    scale = median_filter(np.abs(values - centre), 2 * _WINDOW + 1, mode="mirror")
-    padded = np.pad(scale, _WINDOW, mode="edge")
-    return centre, np.maximum(padded[: scale.size], padded[-scale.size :])
-
-
 def has_heavy_tails(values: np.ndarray) -> bool:
     """Say whether wild samples are so common that they often fall close together."""
-    centre, scale = local_noise(values := values[:_SAMPLE])
-    wild = np.count_nonzero((np.abs(values - centre) > 7 * scale) & (scale > 0))
-    return bool(wild >= max(3, 0.015 * values.size))
+    distance = np.abs(_noise(values))
+    scale = _local_scale(distance)
+    wild = (distance > _WILD * scale) & (scale > 0)
+    lone = np.count_nonzero(wild[1:-1] & ~wild[:-2] & ~wild[2:])  # several in a row are a pulse
+    return bool(lone >= max(3, 0.015 * distance.size))
+
+
+def winsorise(values: np.ndarray) -> np.ndarray:
+    """Hold values near their running median (Huber, 1964).
+
+    The bound widens only where a stretch is far noisier than the rest. One that followed every
+    stretch would vary by chance, and pass for a change of spread.
+    """
+    # Beside a step a running median is the most extreme sample of its side, so spikes go first.
+    centre = _running_median(_running_median(values, 3), _WINDOW)
+    distance = np.abs(values - centre)
+    bound = _BOUND * np.maximum(np.median(distance), _local_scale(distance) / 3)
+    return values.clip(centre - bound, centre + bound)
+
+
+def _running_median(values: np.ndarray, window: int) -> np.ndarray:
+    from scipy.ndimage import median_filter
+
+    return median_filter(values, window, mode="mirror")
+
+
+def _noise(values: np.ndarray) -> np.ndarray:
+    """Return the values less their running median; of a long series, stretches from all over."""
+    if values.size > _SAMPLE:
+        values = np.concatenate([part[: _SAMPLE // 4] for part in np.array_split(values, 4)])
+    return values - _running_median(values, _WINDOW)
+
+
+def _local_scale(distance: np.ndarray) -> np.ndarray:
+    """Return the median distance on each sample's noisier side."""
+    padded = np.pad(_running_median(distance, 2 * _WINDOW + 1), _WINDOW, mode="edge")
+    return np.maximum(padded[: distance.size], padded[-distance.size :])
 
 
 def fit_student(residuals: np.ndarray) -> tuple[float, float, bool]:

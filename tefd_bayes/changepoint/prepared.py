@@ -15,18 +15,18 @@ from tefd_bayes.changepoint.families import (
     FAMILIES,
     discrete_family,
     has_heavy_tails,
-    local_noise,
     lognormal_origin,
     skew_direction,
+    winsorise,
 )
 from tefd_bayes.changepoint.inputs import Timeline
 from tefd_bayes.changepoint.memberships import cluster_in_place
 from tefd_bayes.changepoint.models.conjugate import BETA, pull_in_counts, statistics
+from tefd_bayes.changepoint.partition.noise import grid_step
 from tefd_bayes.changepoint.partition.sensor import Partition, fit_conjugate, fit_lines
 from tefd_bayes.changepoint.seasons import find_season
 
 LONG_ENOUGH = 48  # samples; fewer cannot show skew, a cycle or several changes
-_BOUND = 3.0  # median distances from the running median
 
 
 class Regime(NamedTuple):
@@ -92,6 +92,20 @@ class Prepared:
         return np.flatnonzero(np.isfinite(self.readings))
 
     @cached_property
+    def fresh(self) -> Any:
+        """An index of the valid samples, with a held value counted once."""
+        repeats = np.count_nonzero(self.readings[1:] == self.readings[:-1])
+        if self.family != "poisson" and 3 * repeats > self.readings.size:
+            return clean(self.readings, self.times).rows
+        return slice(None) if np.isfinite(self.readings).all() else self.rows
+
+    def held(self, fresh_values: np.ndarray) -> np.ndarray:
+        """Give each row the value of the last fresh sample."""
+        if isinstance(self.fresh, slice):
+            return fresh_values
+        return fresh_values[self.fresh.searchsorted(np.arange(self.times.size), "right") - 1]
+
+    @cached_property
     def values(self) -> np.ndarray:
         """The readings on the model's scale. Counts keep their cycle, which is their exposure."""
         values = self.readings
@@ -104,13 +118,11 @@ class Prepared:
 
     @cached_property
     def bounded(self) -> np.ndarray:
-        """The values, with those of a Student t held near their running median (Huber, 1964)."""
+        """The values, with the wild ones of a Student t pulled in."""
         if self.family != "student":
             return self.values
-        bounded, values = self.values.copy(), self.values[self.rows]
-        centre, scale = local_noise(values)
-        bounded[self.rows] = values.clip(centre - _BOUND * scale, centre + _BOUND * scale)
-        return bounded
+        bounded = self.held(winsorise(self.values[self.fresh]))
+        return np.where(np.isfinite(self.readings), bounded, np.nan)
 
     @cached_property
     def exposure(self) -> np.ndarray:
@@ -150,7 +162,9 @@ class Prepared:
         """Return the best partition into regimes."""
         if self.is_conjugate:
             return fit_conjugate(*self.statistics(), sensor_count)
-        return fit_lines(self.values, self.times, sensor_count)
+        # A coarse instrument's flicker looks wild too, and the search must see it to allow for it.
+        is_wild = self.family == "student" and not grid_step(self.values[self.rows])
+        return fit_lines(self.bounded if is_wild else self.values, self.times, sensor_count)
 
     def only(self, start: int, stop: int) -> Self:
         """Return the series with every row outside start..stop-1 left out."""
@@ -176,20 +190,22 @@ def prepare(series: np.ndarray, timeline: Timeline, family: str | None, period: 
         if period:
             raise InputError("a series of two values takes no period; use family='normal'")
         return plain
-    fresh = _fresh_rows(plain)
     if family is not None or plain.family != "normal":
-        return _with_season(plain, fresh, period)
-    if skewed := _skewed(plain, fresh):
-        skewed = _with_season(skewed, fresh, period)
+        return _with_season(plain, period)
+    if skewed := _skewed(plain):
+        skewed = _with_season(skewed, period)
         if not (period := skewed.period):
             return skewed
-    plain = _with_season(plain, fresh, period)
-    if plain.period and (multiplicative := _multiplicative(plain, fresh)):
+    plain = _with_season(plain, period)
+    if plain.period and (multiplicative := _multiplicative(plain)):
         return multiplicative
-    values = plain.values[fresh]
+    values = plain.values[plain.fresh]
     if skewed and skew_direction(values):  # or else the skew was the cycle's own
         return skewed
-    heavy = len(values) >= LONG_ENOUGH and has_heavy_tails(values)
+    # Taking out a cycle of uneven pulses leaves wild values that the readings do not have.
+    heavy = len(values) >= LONG_ENOUGH and all(
+        map(has_heavy_tails, (values, readings[plain.fresh]))
+    )
     return replace(plain, family="student") if heavy else plain
 
 
@@ -212,41 +228,32 @@ def _with_family(readings: np.ndarray, times: np.ndarray, given: str | None) -> 
     return Prepared(readings, times, family, low, min(float(high) - float(low), 1e308) or 1.0)
 
 
-def _fresh_rows(series: Prepared) -> Any:
-    """Return the valid rows, with a held value counted once."""
-    readings = series.readings
-    repeats = np.count_nonzero(readings[1:] == readings[:-1])
-    if series.family != "poisson" and 3 * repeats > readings.size:
-        return clean(readings, series.times).rows
-    return slice(None) if (valid := np.isfinite(readings)).all() else np.flatnonzero(valid)
-
-
-def _skewed(series: Prepared, fresh: Any) -> Prepared | None:
+def _skewed(series: Prepared) -> Prepared | None:
     """Return the series as lognormal, if its noise is skewed and logarithms mend that."""
-    values = series.readings[fresh]
+    values = series.readings[series.fresh]
     with np.errstate(all="ignore"):  # readings near the largest float show no skew
         if len(values) < LONG_ENOUGH or not (sign := skew_direction(values)):
             return None
         origin, gains = lognormal_origin(sign * values)
     if not (gains and origin < (sign * values).min()):
         return None
-    return Prepared(series.readings, series.times, "lognormal", sign * origin, sign)
+    logged = Prepared(series.readings, series.times, "lognormal", sign * origin, sign)
+    return None if has_heavy_tails(logged.values[series.fresh]) else logged
 
 
-def _multiplicative(series: Prepared, fresh: Any) -> Prepared | None:
+def _multiplicative(series: Prepared) -> Prepared | None:
     """Return the series as lognormal, if its cycle and noise grow with its level."""
-    readings = series.readings[fresh]
+    readings = series.readings[series.fresh]
     if not 0 < 1.5 * readings.min() < readings.max():
         return None
-    logged = _with_season(
-        Prepared(series.readings, series.times, "lognormal"), fresh, series.period
-    )
-    plain, relative = (np.abs(np.diff(s.values[fresh])).mean() for s in (series, logged))
+    logged = _with_season(Prepared(series.readings, series.times, "lognormal"), series.period)
+    plain, relative = (np.abs(np.diff(s.values[s.fresh])).mean() for s in (series, logged))
     gain = readings.size * (np.log(plain / relative) - np.log(readings).mean())
     return logged if gain > 2 * DECISIVE else None
 
 
-def _with_season(series: Prepared, fresh: Any, period: float | None) -> Prepared:
+def _with_season(series: Prepared, period: float | None) -> Prepared:
+    fresh = series.fresh
     values, times = series.values[fresh], series.times[fresh]
     if period == 0 or len(values) < (MIN_SAMPLES if period else LONG_ENOUGH):
         return series
@@ -256,9 +263,7 @@ def _with_season(series: Prepared, fresh: Any, period: float | None) -> Prepared
     )
     if found is None:
         return series
-    season = found.values
-    if not isinstance(fresh, slice):  # a held value keeps the season in which it was read
-        season = season[fresh.searchsorted(np.arange(series.times.size), "right") - 1]
+    season = series.held(found.values)
     return replace(series, period=period or float(found.period * interval), season=season)
 
 

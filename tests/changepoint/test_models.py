@@ -45,6 +45,34 @@ def test_predictions_are_what_the_family_can_give_and_observations_are_raw(famil
     assert np.median(simulated[..., 80:]) == pytest.approx(np.median(y[80:] * 1.0), abs=1)
 
 
+WILD = {
+    "Cauchy": lambda rng: rng.standard_cauchy(200),
+    "t(0.7)": lambda rng: rng.standard_t(0.7, 200),
+    "rounded Cauchy": lambda rng: rng.standard_cauchy(200).round(),
+    "held Cauchy": lambda rng: rng.standard_cauchy(100).repeat(2),
+    "many high spikes": lambda rng: rng.normal(size=200) + 100 * (rng.random(200) < 0.08),
+}
+
+
+@pytest.mark.parametrize("noise", WILD)
+def test_very_heavy_tails_are_no_change_and_hide_none(noise):
+    rng = np.random.default_rng(12)
+    quiet = [WILD[noise](rng) for _ in range(200)]
+    assert np.mean([tb.fit_changepoint(y).changed for y in quiet]) <= 0.05
+    moved = [tb.fit_changepoint(y + 5 * LATE) for y in quiet]
+    assert np.mean([post.changed and abs(post.onset - 80) <= 4 for post in moved]) >= 0.9
+
+
+def test_cauchy_noise_is_no_segment_and_its_onsets_are_covered():
+    noises = np.random.default_rng(13).standard_cauchy((200, 200))
+    assert np.mean([tb.segment(y).onsets.size > 0 for y in noises.reshape(-1, 1000)]) <= 0.1
+    assert np.mean([80 in tb.fit_changepoint(y + 2 * LATE).credible_set() for y in noises]) >= 0.87
+
+
+def test_a_short_pulse_is_no_heavy_tail():
+    assert tb.segment(NOISE + 10 * (abs(ROWS - 91.5) < 2)).onsets.tolist() == [90, 94]
+
+
 def test_skew_is_found_in_any_units():
     y = FAMILIES["lognormal"](np.random.default_rng(3), LATE)
     expected = tb.fit_changepoint(y)

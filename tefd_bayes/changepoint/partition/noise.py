@@ -27,17 +27,23 @@ def differences(values: np.ndarray, lag: int = 1, order: int = 1) -> np.ndarray:
     return steps if order == 1 else values[at + 2 * lag] - values[at + lag] - steps
 
 
-def resolution(values: np.ndarray) -> float:
-    """Return the instrument's step, or zero where moves are so few that each may be a change."""
+def grid_step(values: np.ndarray) -> float:
+    """Return the step of a coarse instrument, even under slight dither; otherwise zero."""
     moves = np.abs(differences(values))
     large = np.quantile(moves, 0.92)
     flickers = moves[moves > large / 8]
-    if large > 0 and len(flickers) >= 10:  # a coarse grid, perhaps under some slight dither
-        step = np.median(flickers[flickers <= 1.5 * flickers.min()])
-        if np.mean(np.abs(flickers / step - np.round(flickers / step)) < 0.1) > 0.9:
-            return float(step)
+    if large == 0 or len(flickers) < 10:
+        return 0.0
+    step = np.median(flickers[flickers <= 1.5 * flickers.min()])
+    on_grid = np.abs(flickers / step - np.round(flickers / step)) < 0.1
+    return float(step) if on_grid.mean() > 0.9 else 0.0
+
+
+def resolution(values: np.ndarray) -> float:
+    """Return the instrument's step, or zero where moves are so few that each may be a change."""
+    moves = np.abs(differences(values))
     moves = moves[moves > 0]
-    return float(moves.min()) if len(moves) >= 30 else 0.0
+    return grid_step(values) or (float(moves.min()) if len(moves) >= 30 else 0.0)
 
 
 def is_interpolated(values: np.ndarray) -> bool:
