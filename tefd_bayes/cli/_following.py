@@ -60,9 +60,7 @@ class Source:
         with tempfile.TemporaryDirectory() as folder:
             copy = when_free(lambda: self._copy(Path(folder, "export")))
             try:
-                with parse_file(
-                    copy, self._options, False, CHUNKED_MEMORY_BYTES, self._dialect
-                ) as file:
+                with parse_file(copy, self._options, CHUNKED_MEMORY_BYTES, self._dialect) as file:
                     file.parser.source = self.path
                     for asset, rows in file.assets:
                         yield from self._batches(zip(repeat(asset), file.chunks(rows)))

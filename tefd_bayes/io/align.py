@@ -1,13 +1,11 @@
 """Readings, each with its own time, to rows."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from tefd_bayes._shared.rows import NO_TIME
 from tefd_bayes.io import limits
-from tefd_bayes.io.info import Notes, counted
-from tefd_bayes.io.numbers import EMPTY, NOT_LOGGED
+from tefd_bayes.io.info import counted
+from tefd_bayes.io.numbers import NOT_LOGGED
 from tefd_bayes.io.options import option
 from tefd_bayes.io.ordering import clock_changes, is_newest_first, note_repeated_hour
 from tefd_bayes.io.parser import Parser
@@ -23,83 +21,41 @@ _ROUND_STEPS = np.array(
 )
 
 
-@dataclass
-class Series:
-    """One tag's readings, and the row of the file that each came from."""
+def align(readings: np.ndarray, parser: Parser) -> tuple[np.ndarray, np.ndarray, int, bool]:
+    """Give each row every tag's latest reading, unless that is too old. No row looks ahead.
 
-    times: np.ndarray
-    values: np.ndarray
-    rows: np.ndarray
-
-    def __getitem__(self, which: np.ndarray | slice) -> "Series":
-        return Series(self.times[which], self.values[which], self.rows[which])
-
-
-@dataclass
-class Aligned:
-    """A table made of readings.
-
-    Attributes
-    ----------
-    times : ndarray
-        As the clock showed them.
-    values : ndarray of shape (tags, rows)
-    rows : ndarray
-        For each row, the latest row of the file that it draws on.
-    step : int
-        The usual time between rows.
-    on_grid : bool
-        Whether the times are a grid's and not the readings' own.
+    Returns the rows' records, each that of the last reading that it draws on; their values; the
+    usual step between them; and whether their times are a grid's and not the readings' own.
     """
-
-    times: np.ndarray
-    values: np.ndarray
-    rows: np.ndarray
-    step: int
-    on_grid: bool
-
-
-def series_of(
-    parser: Parser, values: np.ndarray, times: np.ndarray, tags: np.ndarray
-) -> list[Series]:
-    """Return each tag's readings. In the wide layout, an empty cell is no reading."""
-    columns, found = parser.section.columns, []
-    if columns.long:
-        order = np.argsort(tags, kind="stable").astype(np.int32)
-        groups = np.split(order, np.searchsorted(tags[order], np.arange(len(parser.tags) + 1)))
-        return [Series(times[0, rows], values[0, rows], rows) for rows in groups[1:-1]]
-    for number, column in enumerate(values):
-        own = times[columns.clock_of(columns.values[number]) if len(times) > 1 else 0]
-        rows = np.flatnonzero((own != NO_TIME) & ~parser.reasons.has(column, EMPTY))
-        found.append(Series(own[rows], column[rows], rows))
-    return found
-
-
-def align(tags: list[Series], parser: Parser) -> Aligned:
-    """Give each row every tag's latest reading, unless that is too old. No row looks ahead."""
-    options, notes = parser.options, parser.notes
-    directions = [np.sign(np.diff(tag.times)).astype(np.int8) for tag in tags]
-    if is_newest_first(np.concatenate(directions)):
-        tags = [tag[::-1] for tag in tags]
-    repeated_hours = [] if parser.times.zone else _unfold(tags, notes)
-    tags = [_in_order(tag, notes) for tag in tags]
-    times, step = _row_times(tags, duration(options.interval))
-    max_gap = duration(options.max_gap)
-    holds = [max_gap or _hold(tag.times, step) for tag in tags]
-    on_grid = times is None
-    if times is None:
-        times = _grid(tags, holds, step)
+    options, notes, read = parser.options, parser.notes, readings["value"]
+    order = np.argsort(readings["tag"], kind="stable").astype(np.int32)
+    later = np.arange(1, len(parser.tags), dtype=np.int16)
+    places = np.split(order, np.searchsorted(np.sort(readings["tag"], kind="stable"), later))
+    tags = [readings["time"][own] for own in places]
+    if is_newest_first(np.concatenate([np.sign(np.diff(tag)).astype(np.int8) for tag in tags])):
+        tags, places = [tag[::-1] for tag in tags], [own[::-1] for own in places]
+    repeated_hours = [] if parser.times.zone else _unfold(tags, places, read)
+    for number, (tag, own) in enumerate(zip(tags, places, strict=True)):
+        if (np.diff(tag) <= 0).any():  # of the readings at one time, the last stands
+            tags[number], lasts, same = np.unique(tag[::-1], True, True)
+            places[number] = own[::-1][lasts]
+            if (read[places[number][same]].view(np.int64) != read[own[::-1]].view(np.int64)).any():
+                notes.add("where a tag has several values for one time, the last is kept")
+    shared, step = _row_times(tags, duration(options.interval))
+    max_gap, on_grid = duration(options.max_gap), shared is None
+    holds = [max_gap or _hold(tag, step) for tag in tags]
+    times = _grid(tags, holds, step) if shared is None else shared
     limits.check_size(len(times), len(tags))
 
     values = np.full((len(tags), len(times)), parser.reasons.mark(NOT_LOGGED))
-    rows, held = np.full(len(times), -1), False
-    for tag, hold, out in zip(tags, holds, values, strict=True):
-        if len(tag.times):
-            latest = np.searchsorted(tag.times, times, side="right") - 1
-            age = times - tag.times[latest]
+    last, held = np.zeros(len(times), int), False
+    for tag, own, hold, out in zip(tags, places, holds, values, strict=True):
+        if len(tag):
+            latest = np.searchsorted(tag, times, side="right") - 1
+            age = times - tag[latest]
             fresh = (latest >= 0) & (age <= hold)
-            out[fresh] = tag.values[latest[fresh]]
-            rows[fresh] = np.maximum(rows[fresh], tag.rows[latest[fresh]])
+            out[fresh] = read[drawn := own[latest[fresh]]]
+            last[fresh] = np.maximum(last[fresh], drawn)
             held = held or bool(age[fresh].any())
     if held or on_grid:
         longest = f"up to {spell_duration(max_gap)}" if max_gap else "until the next one is overdue"
@@ -107,57 +63,41 @@ def align(tags: list[Series], parser: Parser) -> Aligned:
             f"aligned on a row every {spell_duration(step)}, each reading held {longest}; "
             f"see {option('interval')} and {option('max_gap')}"
         )
+    records = readings[last]
     for hour in repeated_hours:
+        note_repeated_hour(hour, notes)
         times = times - HOUR * (times >= hour + HOUR)
-    return Aligned(times, values, rows, step, on_grid)
+    records["time"] = times
+    return records, values, step, on_grid
 
 
-def _unfold(tags: list[Series], notes: Notes) -> list[int]:
+def _unfold(tags: list[np.ndarray], places: list[np.ndarray], values: np.ndarray) -> list[int]:
     """Add an hour to all times after each clock change; return where each repeated hour starts."""
-    changes: list[dict[int, int]] = [{} for _ in tags]
-    repeated = set()
-    for tag, own in zip(tags, changes, strict=True):
-        for place in clock_changes(tag.times):
-            hour = int(tag.times[place] // HOUR * HOUR)
-            own[hour] = place
-            before = tag.values[np.searchsorted(tag.times[:place], tag.times[place]) : place]
-            again = tag.values[place : place + len(before)]
+    changes = [{tag[at] // HOUR * HOUR: at for at in clock_changes(tag)} for tag in tags]
+    hours = set()
+    for tag, own, steps_back in zip(tags, places, changes, strict=True):
+        for hour, at in steps_back.items():
+            before = values[own[np.searchsorted(tag[:at], tag[at]) : at]]
+            again = values[own[at : at + len(before)]]
             # The same values again are an overlap between exports.
             if not len(before) or not np.array_equal(before[: len(again)], again, equal_nan=True):
-                repeated.add(hour)
-    hours = sorted(repeated)
-    for tag, own in zip(tags, changes, strict=True):
-        later = [
-            np.arange(len(tag.times)) >= own[hour] if hour in own else tag.times >= hour + HOUR
-            for hour in hours
-        ]
-        tag.times += HOUR * sum(later)
-    for hour in hours:
-        note_repeated_hour(hour, notes)
-    return hours
+                hours.add(hour)
+    for tag, back in zip(tags, changes, strict=True):
+        later = [np.arange(len(tag)) >= back[h] if h in back else tag >= h + HOUR for h in hours]
+        tag += HOUR * sum(later)
+    return sorted(hours)
 
 
-def _in_order(tag: Series, notes: Notes) -> Series:
-    """Sort a tag's readings; of those at one time, the last stands."""
-    if (np.diff(tag.times) > 0).all():
-        return tag
-    tag = tag[np.argsort(tag.times, kind="stable")]
-    superseded = np.diff(tag.times) == 0
-    if (superseded & (np.diff(tag.values.view(np.int64)) != 0)).any():
-        notes.add("where a tag has several values for one time, the last is kept")
-    return tag[np.append(~superseded, True)]
-
-
-def _row_times(tags: list[Series], interval: int | None) -> tuple[np.ndarray | None, int]:
+def _row_times(tags: list[np.ndarray], interval: int | None) -> tuple[np.ndarray | None, int]:
     """Return the times that the tags share, or None where they need a grid; and the usual step."""
     if interval:
         return None, interval
-    own_steps = [np.median(np.diff(tag.times)) for tag in tags if len(tag.times) > 1]
-    most = sum(len(tag.times) for tag in tags) / (0.75 * len(tags))  # if logged together
-    times = max((tag.times for tag in tags), key=len)
+    own_steps = [np.median(np.diff(tag)) for tag in tags if len(tag) > 1]
+    most = sum(map(len, tags)) / (0.75 * len(tags))  # if logged together
+    times = max(tags, key=len)
     for tag in tags:
-        if not np.array_equal(tag.times, times):
-            times = np.sort(np.r_[times, tag.times], kind="stable")
+        if not np.array_equal(tag, times):
+            times = np.sort(np.r_[times, tag], kind="stable")
             times = times[np.r_[True, np.diff(times) > 0]]
             if own_steps and len(times) > most and np.median(np.diff(times)) < min(own_steps):
                 break  # they are finer than any tag's own
@@ -184,15 +124,15 @@ def _hold(times: np.ndarray, row_step: int) -> int:
     return min(max(own, row_step - 1), HELD_ROWS * row_step)
 
 
-def _grid(tags: list[Series], holds: list[int], step: int) -> np.ndarray:
+def _grid(tags: list[np.ndarray], holds: list[int], step: int) -> np.ndarray:
     """Return the multiples of `step` at which some tag has a reading that counts."""
     firsts, lasts = [], []
     for tag, hold in zip(tags, holds, strict=True):  # the unbroken spans of each tag
-        starts, ends = -(-tag.times // step), (tag.times + hold) // step + 1
+        starts, ends = -(-tag // step), (tag + hold) // step + 1
         firsts.append(starts[starts > np.r_[NO_TIME, ends[:-1]][: len(starts)]])
         lasts.append(ends[np.r_[starts[1:] > ends[:-1], True][: len(ends)]])
     starts, ends = np.concatenate(firsts), np.concatenate(lasts)
-    last = max(-(-tag.times[-1] // step) for tag in tags if len(tag.times))
+    last = max(-(-tag[-1] // step) for tag in tags if len(tag))
     order = np.argsort(starts, kind="stable")
     starts, ends = starts[order], np.maximum.accumulate(ends[order])
     lengths = np.maximum(np.minimum(ends, np.append(starts[1:], last + 1)) - starts, 0)

@@ -19,8 +19,12 @@ _DATE = "|".join(
         r"(?:19|20)\d\d-(?:0\d|1[012])$",
     ]
 )
-_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,:]\d+)?)?\s*(?:[ap]\.?m\.?)?\s*(?:[a-z]{1,4})?(?:[+-][\d:]+)?"
-ZONE_NAME = r"(?: ?[\[(][\w /]+[\])])?"  # as Java and JavaScript add it after the offset
+CLOCK = (  # both Python and Arrow match it
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,:](?P<fraction>\d+))?)?\s*"
+    r"(?:(?P<half>[ap])\.?m\.?)?\s*(?P<zone>[a-z]{1,4})?"
+    r"(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
+    r"(?: ?[\[(][\w /]+[\])])?"  # Java and JavaScript add the zone's name
+)
 _DAY = re.compile(rf"(?:[a-z]{{3,9}},? )?(?:{_DATE})", re.IGNORECASE)
 # How to respell times with no colon, as in Finland or DB2, or with the year last, as in Java.
 RESPELLED = {
@@ -29,10 +33,8 @@ RESPELLED = {
     r"(\d\d?\.\d\d?\.\d{2,4} \d\d?)\.(\d\d)": r"\1:\2",
     r"(?:\w{3} )?([A-Z][a-z]{2}) +(\d\d?) (\d\d:[\d:.]+(?: [\w+:-]+)?) (\d{4})": r"\1 \2 \4 \3",
 }
-_TIME = re.compile(
-    "|".join([rf"{_DAY.pattern}(?:[T ,_:-]+{_CLOCK}{ZONE_NAME})?", *RESPELLED]), re.IGNORECASE
-)
-_CLOCK_ALONE = re.compile(_CLOCK, re.IGNORECASE)
+_TIME = re.compile("|".join([rf"{_DAY.pattern}(?:[T ,_:-]+{CLOCK})?", *RESPELLED]), re.IGNORECASE)
+_CLOCK_ALONE = re.compile(CLOCK, re.IGNORECASE)
 _NUMBER = re.compile(
     r"[+-]?(?:\d+(?:[.,' ’]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[ed][+-]?\d+)? ?%?", re.I
 )
@@ -79,7 +81,7 @@ def plain_digits(text: str) -> str:
 
 def is_number(text: str) -> bool:
     """Tell a number, in any locale's spelling."""
-    return _NUMBER.fullmatch(plain_digits(text)) is not None
+    return bool(_NUMBER.fullmatch(text) or _NUMBER.fullmatch(plain_digits(text)))
 
 
 def to_float(text: str) -> float:

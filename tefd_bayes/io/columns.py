@@ -1,10 +1,10 @@
 """What each column is: time, sensor, label, or bookkeeping."""
 
-import math
 import re
 from collections import Counter
-from dataclasses import dataclass, field
 from itertools import pairwise
+
+import numpy as np
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.io import cells, limits
@@ -27,39 +27,28 @@ _STATE = r"grade|mode|state|product|recipe|phase"
 _REMARK = r"remarks?|comments?|notes?|description|operator|shift|kommentar|bemerkung"
 
 
-@dataclass
 class Columns:
-    """The places of a file's columns, by role.
+    """The places of the columns below one header, by role."""
 
-    Attributes
-    ----------
-    names : list of str
-        A distinct name for every column.
-    values : list of int
-        The sensors; in the long layout, the one column of values.
-    quality : dict
-        The quality column of each of `values` that has one.
-    clocks : list of Clock
-    time_format : str or None
-        The format of timestamps that are bare digits.
-    other : dict
-        The "label", "run", "sample", "tag" and "unit" columns that there are.
-    has_assets : bool
-        Whether the runs are those of several assets, side by side in time.
-    """
-
-    names: list[str]
-    values: list[int] = field(default_factory=list)
-    quality: dict[int, int] = field(default_factory=dict)
-    clocks: list[Clock] = field(default_factory=list)
-    time_format: str | None = None
-    other: dict[str, int] = field(default_factory=dict)
-    has_assets: bool = False
-
-    @property
-    def long(self) -> bool:
-        """Whether each row is one reading of one tag."""
-        return "tag" in self.other
+    def __init__(self, head: Head, options: ReadOptions, notes: Notes) -> None:
+        self.head, self.options, self.notes, self.keywords = head, options, notes, head.keywords
+        self.names = [name or f"column {n + 1}" for n, name in enumerate(head.names)]
+        self.values: list[int] = []  # the sensors; in the long layout, the one column of values
+        self.quality: dict[int, int] = {}  # the quality column of each of those that has one
+        self.other: dict[str, int] = {}  # the "label", "run", "sample", "tag" and "unit" columns
+        self.headerless = not any(head.names)
+        self.free = [n for n, name in enumerate(head.names) if name or head.column(n)]
+        if self.headerless:  # a tag may be empty in the first rows, but a last separator is none
+            self.free = list(range(max(self.free) + 1))
+        limits.check_size(0, len(self.free) // 3)  # before looking at each; some are not tags
+        self._find_time()
+        self._find_labels()
+        self.long = options.layout == "long" or (options.layout is None and self._looks_long())
+        if self.long:
+            self._find_long()
+        else:
+            self._find_wide()
+        self.tags = [self.names[n] for n in self.values]
 
     def name_of(self, role: str) -> str:
         """Return the name of one of the `other` columns."""
@@ -69,73 +58,50 @@ class Columns:
         """Return which of the clocks times a column: the nearest on its left."""
         return max(sum(clock.date[0] < place for clock in self.clocks) - 1, 0)
 
+    def are_scattered(self) -> bool:
+        """Tell whether the readings of one time are spread over several rows."""
+        used = "".join("x" if any(row[n] for n in self.values) else " " for row in self.head.sample)
+        # Empty rows that come in stretches are outages, not waits for a reading.
+        rows = len(used) if "x" in used.split() else used.count("x")
+        filled = [count for n in self.values if (count := len(self.head.column(n)))] or [rows]
+        is_sparse = rows >= 10 and max(filled) < 0.9 * rows and np.mean(filled) <= rows / 2
+        return bool(self.long or len(self.clocks) > 1 or is_sparse)
 
-class Finder:
-    """Gives each column its role."""
+    def _named(self, pattern: str) -> list[int]:
+        return [n for n in self.free if re.fullmatch(pattern, self.keywords[n])]
 
-    def __init__(self, head: Head, options: ReadOptions, notes: Notes) -> None:
-        self.head, self.options, self.notes = head, options, notes
-        self.keywords = head.keywords
-        self.columns = Columns([name or f"column {n + 1}" for n, name in enumerate(head.names)])
-        self.headerless = not any(head.names)
-        self.free = [n for n, name in enumerate(head.names) if name or head.column(n)]
-        if self.headerless:  # a tag may be empty in the first rows, but a last separator is none
-            self.free = list(range(max(self.free) + 1))
-
-    def find(self) -> Columns:
-        """Return the roles."""
-        limits.check_size(0, len(self.free) // 3)  # before looking at each; some are not tags
-        self._find_time()
-        self._find_labels()
-        if self.options.layout == "long" or (self.options.layout is None and self._looks_long()):
-            self._find_long()
-        else:
-            self._find_wide()
-        return self.columns
-
-    def _take(self, name: str, pattern: str) -> int | None:
+    def _take(self, role: str, pattern: str = "") -> int | None:
         """Claim the column that an option names or else the first that matches."""
-        given = getattr(self.options, f"{name}_column", None)
-        if given is None:
-            found = [n for n in self.free if re.fullmatch(pattern, self.keywords[n])]
-        else:
-            wanted, names = cells.tidy(str(given)), self.columns.names
+        found, given = self._named(pattern), getattr(self.options, f"{role}_column", None)
+        if given is not None:
+            wanted, names = cells.tidy(str(given)), self.names
             found = [n for n in self.free if names[n] == wanted]
             found = found or [n for n in self.free if names[n].lower() == wanted.lower()]
             if not found and given != NONE:
-                raise InputError(f"{option(f'{name}_column')}: no {given!r} among {listed(names)}")
-        if found:
-            self.free.remove(found[0])
-        return found[0] if found else None
+                raise InputError(f"{option(f'{role}_column')}: no {given!r} among {listed(names)}")
+        return self.free.pop(self.free.index(found[0])) if found else None
 
     def _leave_out(self, places: list[int], why: str, advice: str = "keep") -> None:
-        places = [n for n in places if self.columns.names[n] not in self.options.keep]
-        if places:
-            self.notes.add(f"left out {self._listed(places)}: {why}; see {option(advice)}")
+        if places := [n for n in places if self.names[n] not in self.options.keep]:
+            names = listed(self.names[n] for n in places)
+            self.notes.add(f"left out {names}: {why}; see {option(advice)}")
             self.free = [n for n in self.free if n not in places]
 
-    def _listed(self, places: list[int]) -> str:
-        return listed(self.columns.names[n] for n in places)
-
     def _find_time(self) -> None:
-        head, columns = self.head, self.columns
-        clocks = find_clocks(head, self.free)
-        named = [
-            n
-            for n in self.free
-            if re.fullmatch(TIME_NAMES, self.keywords[n]) or head.names[n] == "t"
-        ]
-        dated = [n for n in self.free if re.search("date|datum|stamp", self.keywords[n])]
+        head, clocks = self.head, find_clocks(self.head, self.free)
+        named = sorted(self._named(TIME_NAMES) + [n for n in self.free if head.names[n] == "t"])
+        dated = self._named(".*(date|datum|stamp).*")
         named += [n for n in dated if "%" in (self._time_format(n) or "")]
         if 0 in self.free and not head.names[0] and not self.headerless:
             named.append(0)
         if not self.options.time_format:  # TS and t may be sensors
             named = [n for n in named if len(self.keywords[n]) > 2 or _runs_one_way(head.column(n))]
-        columns.clocks = chosen = self._choose_clocks(clocks, named)
-        if chosen and len(chosen[0].places) == 1 and not self.options.time_format:
-            columns.time_format = found = self._time_format(chosen[0].date[0])
-            if found:
-                self.notes.add(f"read times as with {option('time_format', found)}")
+        self.clocks = chosen = self._choose_clocks(clocks, named)
+        self.time_format = self.options.time_format
+        if chosen and len(chosen[0].places) == 1 and not self.time_format:
+            self.time_format = self._time_format(chosen[0].date[0])
+            if self.time_format:
+                self.notes.add(f"read times as with {option('time_format', self.time_format)}")
         self.free = [n for n in self.free if not any(n in clock.places for clock in chosen)]
 
         spare = {n for clock in clocks for n in clock.places}
@@ -147,7 +113,7 @@ class Finder:
     def _choose_clocks(self, clocks: list[Clock], named: list[int]) -> list[Clock]:
         """Choose among the columns that hold dates, or else those `named` like a time."""
         if self.options.time_column is not None:
-            if (place := self._take("time", "")) is None:
+            if (place := self._take("time")) is None:
                 return []
             return [next((clock for clock in clocks if place in clock.places), Clock((place,)))]
         if clocks:
@@ -166,29 +132,29 @@ class Finder:
         return digits_format(self.head.column(place), self.head.names[place])
 
     def _find_labels(self) -> None:
-        columns, other = self.columns, self.columns.other
+        other = self.other
         for role, pattern in [("label", _LABEL), ("run", _RUN)]:
             if (place := self._take(role, pattern)) is not None:
                 other[role] = place
         if other and (place := self._take("sample", "sample")) is not None:
             other["sample"] = place
         self._leave_out([n for n in self.free if self._counts_rows(n)], "it counts rows")
-        columns.has_assets = "run" in other and self.options.run_column is not None
+        # The runs of assets lie side by side in time.
+        self.has_assets = "run" in other and self.options.run_column is not None
         if "run" not in other and self.options.run_column is None:
             for place in list(filter(self._holds_assets, self.free))[:1]:
-                other["run"], columns.has_assets = place, True
+                other["run"], self.has_assets = place, True
                 self.free.remove(place)
         for role in filter(other.__contains__, ["label", "run"]):
-            name, flag = columns.name_of(role), option(f"{role}_column")
+            name, flag = self.name_of(role), option(f"{role}_column")
             self.notes.add(f"{name!r} gives the {role}s and is no sensor; see {flag}")
         if "label" in other:
-            more = [n for n in self.free if re.fullmatch(f"{_LABEL}|changepoint", self.keywords[n])]
-            self._leave_out(more, "a label, not a sensor")
+            self._leave_out(self._named(f"{_LABEL}|changepoint"), "a label, not a sensor")
 
     def _holds_assets(self, place: int) -> bool:
         """Tell assets by the column's name, or by names that tell apart rows of the same time."""
-        name, clocks, rows = self.keywords[place], self.columns.clocks, self.head.sample
-        if len(self.free) == 1 or self.columns.names[place] == self.options.tag_column:
+        name, clocks, rows = self.keywords[place], self.clocks, self.head.sample
+        if len(self.free) == 1 or self.names[place] == self.options.tag_column:
             return False
         if re.fullmatch(_ASSET_ID, name):
             return True
@@ -205,14 +171,12 @@ class Finder:
     def _looks_long(self) -> bool:
         if self.options.tag_column or self.options.value_column:
             return True
-        if len(self.columns.clocks) != 1:
+        if len(self.clocks) != 1:
             return False
-        named = [any(re.fullmatch(p, self.keywords[n]) for n in self.free) for p in (_TAG, _VALUE)]
-        beside = f"{_QUALITY}|{_UNIT}|{_REMARK}|{_STATE}"
-        rest = [n for n in self.free if not re.fullmatch(beside, self.keywords[n])]
-        rest = [n for n in rest if not self._holds_quality(n)]
+        beside = self._named(f"{_QUALITY}|{_UNIT}|{_REMARK}|{_STATE}")
+        rest = [n for n in self.free if n not in beside and not self._holds_quality(n)]
         is_pair = len(rest) == 2 and self._holds_names(rest[0]) and self._holds_numbers(rest[1])
-        return all(named) or is_pair
+        return is_pair or bool(self._named(_TAG) and self._named(_VALUE))
 
     def _holds_numbers(self, place: int) -> bool:
         return any(cells.is_number(cells.split_unit(c)[0]) for c in self.head.column(place))
@@ -226,7 +190,6 @@ class Finder:
         return any(cell.lower().startswith("good") for cell in self.head.column(place))
 
     def _find_long(self) -> None:
-        columns = self.columns
         tag, value = self._take("tag", _TAG), self._take("value", _VALUE)
         if tag is not None and {*self.head.column(tag)} == {"value"}:  # InfluxDB's usual field
             tag = self._take("measurement", "measurement") or tag
@@ -235,50 +198,44 @@ class Finder:
             quality = next(filter(self._holds_quality, self.free), None)
         tag = next(filter(self._holds_names, self.free), None) if tag is None else tag
         value = next(filter(self._holds_numbers, self.free), None) if value is None else value
-        if tag is None or value is None or not columns.clocks:
+        if tag is None or value is None or not self.clocks:
             needed = ", ".join(option(f"{role}_column") for role in ("tag", "value", "time"))
             raise InputError(f"the long layout needs three columns; name them with {needed}")
-        columns.other["tag"], columns.values = tag, [value]
-        del columns.clocks[1:]
+        self.other["tag"], self.values = tag, [value]
+        del self.clocks[1:]
         if unit is not None:
-            columns.other["unit"] = unit
+            self.other["unit"] = unit
         if quality is not None:
-            columns.quality[value] = quality
+            self.quality[value] = quality
         self.notes.add(
-            f"read as one reading a row, tags in {self._listed([tag])} and values in "
-            f"{self._listed([value])}; see {option('layout')}"
+            f"read as one reading a row, tags in {self.names[tag]!r} and values in "
+            f"{self.names[value]!r}; see {option('layout')}"
         )
-        self._leave_out(
-            [n for n in self.free if n not in (tag, value, quality)],
-            "not the values",
-            "value_column",
-        )
+        rest = [n for n in self.free if n not in (tag, value, quality)]
+        self._leave_out(rest, "not the values", "value_column")
 
     def _find_wide(self) -> None:
-        columns = self.columns
-        remarks = [n for n in self.free if re.fullmatch(_REMARK, self.keywords[n])]
-        self._leave_out([n for n in remarks if not self._holds_numbers(n)], "text, not a sensor")
-        if self.options.quality_column not in (None, NONE):
-            place = self._take("quality", "")
-            assert place is not None
-            columns.quality = dict.fromkeys(self.free, place)
-        elif self.options.quality_column is None:
-            columns.quality = {a: b for a, b in pairwise(self.free) if self._is_quality_of(a, b)}
-        judges = set(columns.quality.values())
-        columns.values = [n for n in self.free if n not in judges]
-        if not columns.values:
-            raise InputError(f"it has no column of values, only {listed(columns.names)}")
+        remarks = [n for n in self._named(_REMARK) if not self._holds_numbers(n)]
+        self._leave_out(remarks, "text, not a sensor")
+        if self.options.quality_column is None:
+            self.quality = {a: b for a, b in pairwise(self.free) if self._is_quality_of(a, b)}
+        elif (place := self._take("quality")) is not None:
+            self.quality = dict.fromkeys(self.free, place)
+        judges = set(self.quality.values())
+        self.values = [n for n in self.free if n not in judges]
+        if not self.values:
+            raise InputError(f"it has no column of values, only {listed(self.names)}")
         if self.headerless:
             self.notes.add(f"no header, so the tags are x1, x2, …; see {option('header')}")
         seen: Counter[str] = Counter()
-        for number, place in enumerate(columns.values, 1):
-            name = wanted = f"x{number}" if self.headerless else columns.names[place]
+        for number, place in enumerate(self.values, 1):
+            name = wanted = f"x{number}" if self.headerless else self.names[place]
             while seen[name]:
                 seen[wanted] += 1
                 name = f"{wanted} ({seen[wanted]})"
                 self.notes.add("columns of the same name are numbered (2), (3), …")
             seen[name] += 1
-            columns.names[place] = name
+            self.names[place] = name
 
     def _counts_rows(self, place: int) -> bool:
         name = self.head.names[place]
@@ -293,11 +250,8 @@ class Finder:
 
     def _is_quality_of(self, tag: int, place: int) -> bool:
         found = re.fullmatch(r"(.*?)(quality|status)(code)?", self.keywords[place])
-        if not found or found[1] not in (
-            "",
-            re.sub("(value|pv)$", "", self.keywords[tag]),
-            self.keywords[tag],
-        ):
+        name = self.keywords[tag]
+        if not found or found[1] not in ("", name, re.sub("(value|pv)$", "", name)):
             return False
         return self._holds_quality(place) or bool(found[1] and found[2] == "quality")
 
@@ -308,4 +262,4 @@ def _runs_one_way(column: list[str]) -> bool:
 
 
 def _numbers(column: list[str]) -> list[float]:
-    return list(filter(math.isfinite, map(cells.to_float, column)))
+    return list(filter(np.isfinite, map(cells.to_float, column)))

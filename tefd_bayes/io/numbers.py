@@ -9,6 +9,8 @@ import re
 import zlib
 from collections import Counter
 from contextlib import suppress
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +18,8 @@ import pyarrow.compute as pc
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.io import cells
-from tefd_bayes.io.head import Head
-from tefd_bayes.io.info import Notes
-from tefd_bayes.io.options import ReadOptions, option
+from tefd_bayes.io.columns import Columns
+from tefd_bayes.io.options import option
 
 EMPTY, NOT_LOGGED, OTHER = "empty", "not logged", "other text"
 _QUIET_NAN, _CODE_BITS = 0x7FF8 << 48, 0xFFFF_FFFF
@@ -30,17 +31,11 @@ _SWAP_MARKS = bytes.maketrans(b".,", b",.")
 
 
 class Reasons:
-    """Why values are no numbers.
-
-    Attributes
-    ----------
-    words : set of str
-        The reasons that are a cell's own text, and no known status.
-    """
+    """Why values are no numbers."""
 
     def __init__(self) -> None:
         self._texts = {0: "NaN"}
-        self.words: set[str] = set()
+        self.words: set[str] = set()  # the reasons that are a cell's own text, and no known status
 
     def mark(self, reason: str, is_word: bool = False) -> float:
         """Return the NaN that stands for a reason."""
@@ -63,15 +58,27 @@ class Reasons:
         return tally
 
 
-class Numbers:
-    """Reads numbers as one file spells them."""
+class Block(NamedTuple):
+    """Consecutive lines of a file, with their values read but not yet their times."""
 
-    def __init__(
-        self, head: Head, columns: list[int], options: ReadOptions, reasons: Reasons, notes: Notes
-    ) -> None:
-        self._reasons, self._missing = reasons, options.missing
-        self._semicolons = head.delimiter == ";"
-        sample = [cells.split_unit(cell)[0] for n in columns[:200] for cell in head.column(n)]
+    columns: Columns
+    values: np.ndarray  # a row for each column of values
+    stamps: list[pa.ChunkedArray]  # the cells of each clock
+    other: dict[str, tuple[np.ndarray, list[str]]]  # the other roles' cells, encoded
+    blank: np.ndarray  # the lines in which no column of values has anything
+    lines: np.ndarray
+
+
+class Numbers:
+    """Reads the values below one header, as the file spells them."""
+
+    def __init__(self, columns: Columns, reasons: Reasons) -> None:
+        head, options, places = columns.head, columns.options, columns.values
+        self.columns, self._reasons, self._semicolons = columns, reasons, head.delimiter == ";"
+        self.units = {n: unit for n in places if (unit := cells.shared_unit(head.column(n)))}
+        bare = [n for n in places if n not in self.units]
+        self.plain = [n for n in bare if all(map(cells.is_number, head.column(n)))]
+        sample = [cells.split_unit(cell)[0] for n in places[:200] for cell in head.column(n)]
         marks = Counter(filter(None, map(_decimal_mark, sample)))
         # Unless the file shows one mark alone, 1.234 and 1,234 cannot be taken for thousands.
         self._settled = bool(options.decimal) or len(marks) == 1
@@ -79,38 +86,60 @@ class Numbers:
         if not (self._settled or marks) and self._semicolons and "," in "".join(sample):
             self.decimal_mark = ","
         if self.decimal_mark == "," and not options.decimal:
-            notes.add(f"read commas as decimal marks; see {option('decimal')}")
+            columns.notes.add(f"read commas as decimal marks; see {option('decimal')}")
 
-    def read(self, columns: list[pa.ChunkedArray]) -> np.ndarray:
-        """Return a row of floats for each column."""
-        values = np.empty((len(columns), len(columns[0])))
-        if all(column.type == pa.string() for column in columns):  # one pass is faster than many
-            self._read_text(columns, values.reshape(-1))
+    def parse(self, table: pa.Table, lines: np.ndarray) -> Block:
+        """Read the values of some lines. Safe to call from several threads."""
+        columns, mark, found = self.columns, self._reasons.mark, table.columns
+        for place, unit in self.units.items():  # in the long layout, each tag has its own
+            suffix = r"[\s\pZ]+[^\d\s]\S*" if columns.long else rf"[\s\pZ]*\Q{unit}\E"
+            found[place] = pc.replace_substring_regex(found[place], rf"(\d){suffix}\s*$", r"\1")
+        values, texts = np.empty((len(columns.values), len(table))), {}
+        empty = pa.scalar(mark(EMPTY))
+        for number, column in enumerate(found[place] for place in columns.values):
+            if column.type == pa.string() or pa.types.is_timestamp(column.type):
+                texts[number] = column.cast(pa.string()).chunks
+            elif column.null_count:
+                values[number] = pc.coalesce(column.cast(pa.float64(), safe=False), empty)
+            else:
+                values[number] = column
+        if texts:  # one pass is faster than many
+            text = pa.concat_arrays([*chain(*texts.values())]).fill_null("")
+            values[[*texts]] = self._read_text(text).reshape(len(texts), -1)
+        values[np.isinf(values)] = mark("infinite")
+        for code in columns.options.missing:  # it may have been stored in single precision
+            values[np.isclose(values, float(code), rtol=6e-8, atol=0)] = mark(code)
+        blank = self._reasons.has(values[0], EMPTY)
+        blank[blank] = self._reasons.has(values[:, blank], EMPTY).all(axis=0)
+        for series, place in zip(values, columns.values, strict=True):
+            if place in columns.quality:
+                codes, qualities = encode(found[columns.quality[place]])
+                marks = np.array(list(map(self._judge, qualities)))[codes]
+                np.copyto(series, marks, where=np.isnan(marks) & ~self._reasons.has(series, EMPTY))
+        other = {role: encode(table[place]) for role, place in columns.other.items()}
+        return Block(columns, values, [c.cells(table) for c in columns.clocks], other, blank, lines)
+
+    def _judge(self, quality: str) -> float:
+        """Return 0 for a good reading's quality, or else the mark of a bad value."""
+        if good := self.columns.options.good_quality:
+            is_good = quality.lower() in (cells.whole(code).lower() for code in good)
+        elif cells.is_number(quality) or cells.is_switch(quality) or quality.startswith("0x"):
+            raise InputError(
+                f"quality codes such as {quality!r} differ by vendor (good is 1 in WinCC, 0 in "
+                f"IP.21, 192 in OPC); name the good one with {option('good_quality')}, or ignore "
+                f"them with {option('quality_column', 'none')}"
+            )
         else:
-            for column, out in zip(columns, values, strict=True):
-                if column.type == pa.string() or pa.types.is_timestamp(column.type):
-                    self._read_text([column.cast(pa.string())], out)
-                    continue
-                out[:] = column.to_numpy()
-                if column.null_count:
-                    out[column.is_null().to_numpy()] = self._reasons.mark(EMPTY)
-        values[np.isinf(values)] = self._reasons.mark("infinite")
-        for text in self._missing:  # it may have been stored in single precision
-            values[np.isclose(values, float(text), rtol=6e-8, atol=0)] = self._reasons.mark(text)
-        return values
+            is_good = quality.lower().startswith("good") or quality.lower() in ("", "ok")
+        return 0.0 if is_good else self._reasons.mark(f"quality {quality[:40]}")
 
-    def _read_text(self, columns: list[pa.ChunkedArray], out: np.ndarray) -> None:
-        if not len(out):
-            return
-        text = pa.concat_arrays([chunk for column in columns for chunk in column.chunks])
-        text = text.fill_null("") if text.null_count else text
-        _, offsets, data = text.buffers()
-        letters = data.to_pybytes().translate(_SWAP_MARKS) if self.decimal_mark == "," else data
-        out[:] = _plain_numbers(len(text), offsets, pa.py_buffer(letters))
-        if len(odd := np.flatnonzero(np.isnan(out))):
-            words = text.take(odd).dictionary_encode()
-            meanings = list(map(self._read_cell, words.dictionary.to_pylist()))
-            out[odd] = np.array(meanings)[words.indices.to_numpy()]
+    def _read_text(self, text: pa.StringArray) -> np.ndarray:
+        values = plain_numbers(text, self.decimal_mark)
+        odd = np.flatnonzero(np.isnan(values))
+        words = text.take(odd).dictionary_encode()
+        meanings = np.array(list(map(self._read_cell, words.dictionary.to_pylist())))
+        values[odd] = meanings[words.indices.to_numpy()]
+        return values
 
     def _read_cell(self, cell: str) -> float:
         """Read what Arrow cannot: words, thousands separators, and the other decimal mark."""
@@ -141,16 +170,22 @@ def _decimal_mark(text: str) -> str | None:
     return marks[-1].translate({44: 46, 46: 44}) if _GROUPED.fullmatch(text) else marks[-1]
 
 
-def _plain_numbers(count: int, offsets: pa.Buffer, letters: pa.Buffer) -> np.ndarray:
+def plain_numbers(text: pa.StringArray, decimal_mark: str) -> np.ndarray:
     """Cast cells such as -1.5e3, and give NaN for the rest."""
+    _, offsets, data = text.buffers()
+    data = pa.py_buffer(bytes(data).translate(_SWAP_MARKS)) if decimal_mark == "," else data
     # Nearly all words end in a letter: with those masked, the cast seldom needs the slow pattern.
-    ends = np.frombuffer(offsets, np.int32)[: count + 1]
-    if ends[-1] and b" " not in (last := np.frombuffer(letters, "S1").take(ends[1:] - 1)).tobytes():
+    ends, size = np.frombuffer(offsets, np.int32)[: len(text) + 1], len(text)
+    if ends[-1] and b" " not in (last := np.frombuffer(data, "S1").take(ends[1:] - 1)).tobytes():
         likely = (last.view(np.uint8) - np.uint8(ord("0")) < 10) & (ends[1:] > ends[:-1])
         valid = pa.py_buffer(np.packbits(likely, bitorder="little"))
         with suppress(pa.ArrowInvalid):
-            masked = pa.StringArray.from_buffers(count, offsets, letters, valid)
-            return masked.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    text = pc.ascii_trim_whitespace(pa.StringArray.from_buffers(count, offsets, letters))
-    plain = pc.if_else(pc.match_substring_regex(text, _PLAIN), text, None)
-    return plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
+            return np.array(pa.StringArray.from_buffers(size, offsets, data, valid).cast("double"))
+    text = pc.ascii_trim_whitespace(pa.StringArray.from_buffers(size, offsets, data))
+    return np.array(pc.if_else(pc.match_substring_regex(text, _PLAIN), text, None).cast("double"))
+
+
+def encode(column: pa.ChunkedArray) -> tuple[np.ndarray, list[str]]:
+    """Return a code for each cell, and the distinct texts, tidied, in order of appearance."""
+    coded = column.cast(pa.string()).fill_null("").dictionary_encode().combine_chunks()
+    return coded.indices.to_numpy(), list(map(cells.whole, coded.dictionary.to_pylist()))

@@ -1,14 +1,14 @@
 """Putting rows in time order, without mixing up the hour that the clock repeats."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 
+from tefd_bayes._shared.errors import InputError
 from tefd_bayes.io.info import Notes, counted
 from tefd_bayes.io.options import option
 from tefd_bayes.io.parser import Parser
-from tefd_bayes.io.times import HOUR, spell_time
+from tefd_bayes.io.store import Store
+from tefd_bayes.io.times import HOUR, Times, spell_time
 
 _CLOCK_CHANGE_MONTHS, _CLOCK_CHANGE_HOURS = (3, 4, 9, 10, 11), (23, 0, 1, 2, 3)
 
@@ -44,12 +44,21 @@ def clock_changes(times: np.ndarray) -> list[int]:
     return changes
 
 
-def second_pass(times: np.ndarray) -> np.ndarray:
-    """Mark the rows in the hour after each time that the clock was put back."""
-    marks = np.zeros(len(times), bool)
+def time_index(times: np.ndarray, reader: Times) -> pd.DatetimeIndex:
+    """Return the index for some ordered times, in their zone."""
+    index, zone = pd.DatetimeIndex(times.astype("datetime64[us]"), name="time"), reader.plant_zone
+    if reader.zone or not zone:
+        return index.tz_localize("UTC").tz_convert(reader.zone)
+    first_pass = np.ones(len(times), bool)
     for place in clock_changes(times):
-        marks[place:] |= times[place:] < times[place] + HOUR
-    return marks
+        first_pass[place:] &= times[place:] >= times[place] + HOUR
+    local = index.tz_localize(zone, first_pass, "NaT" if reader.strict else "shift_forward")
+    if local.hasnans:
+        raise InputError(
+            f"there is no {index[local.isna()][0]} in {zone}, where the clock skips that hour; "
+            f"leave out {option('timezone')} if the file ignores summer time"
+        )
+    return local
 
 
 def note_repeated_hour(time: int, notes: Notes) -> None:
@@ -60,20 +69,16 @@ def note_repeated_hour(time: int, notes: Notes) -> None:
     )
 
 
-def order_rows(
-    rows: np.ndarray,
-    times: np.ndarray,
-    fingerprint: Callable[[np.ndarray], np.ndarray],
-    parser: Parser,
-) -> np.ndarray:
-    """Return those of some rows that are to be kept, in time order. `fingerprint` hashes rows."""
-    steps, notes, local = np.diff(times[rows]), parser.notes, parser.times.zone is None
-    if (steps > 0).all():
+def order_rows(rows: np.ndarray, store: Store, parser: Parser) -> np.ndarray:
+    """Return those of some rows that are to be kept, in time order."""
+    times, notes, local = store.records["time"], parser.notes, parser.times.zone is None
+    steps = np.diff(times[rows])
+    if (steps > 0).all() or not parser.columns.clocks:
         return rows
     if is_newest_first(steps):
         notes.add(f"newest first, so reversed; {option('time_column', 'none')} keeps file order")
         rows = rows[::-1]
-    copies = _copies(times[rows], lambda places: fingerprint(rows[places]), local)
+    copies = _copies(rows, store, local)
     if copies.any():
         notes.add(f"left out {counted(int(copies.sum()), 'row')} that the file holds twice")
         rows = rows[~copies]
@@ -86,7 +91,8 @@ def order_rows(
     back = np.flatnonzero(steps < 0)
     if len(back):
         order = np.argsort(elapsed, kind="stable")
-        if len(back) > 1 + len(rows) // 10 or not _interleaves(elapsed, order):
+        interleaves = ((np.diff(elapsed[order]) == 0) & (np.diff(order) > 1)).any()
+        if len(back) > 1 + len(rows) // 10 or not interleaves:
             notes.add(f"sorted by time; {option('time_column', 'none')} keeps file order")
             return rows[order]
         notes.add(
@@ -98,15 +104,12 @@ def order_rows(
     return rows
 
 
-def _copies(
-    times: np.ndarray, fingerprint: Callable[[np.ndarray], np.ndarray], local: bool
-) -> np.ndarray:
+def _copies(rows: np.ndarray, store: Store, local: bool) -> np.ndarray:
     """Mark the rows that repeat an earlier one in time and values, as overlapping exports do."""
-    copies = np.zeros(len(times), bool)
-    shared = np.flatnonzero(pd.Index(times).duplicated(keep=False))
-    if len(shared):
-        pairs = pd.DataFrame({"time": times[shared], "values": fingerprint(shared)})
-        copies[shared] = pairs.duplicated().to_numpy()
+    times = store.records["time"][rows]
+    copies = pd.Index(times).duplicated(keep=False)
+    pairs = pd.DataFrame({"time": times[copies], "values": store.fingerprint(rows[copies])})
+    copies[copies] = pairs.duplicated()
     # Two rows can be alike by chance where timestamps lack their seconds, or an hour repeats.
     ties = np.concatenate([[False], np.diff(times) == 0])
     if np.count_nonzero(ties & ~copies) > len(times) // 10:
@@ -116,8 +119,3 @@ def _copies(
         if not copies[again].all():
             copies[again] = False
     return copies
-
-
-def _interleaves(times: np.ndarray, order: np.ndarray) -> bool:
-    """Tell whether sorting would bring together distant rows that have the same time."""
-    return bool(((np.diff(times[order]) == 0) & (np.diff(order) > 1)).any())

@@ -2,35 +2,39 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from io import BufferedReader, StringIO
-from itertools import chain, count, zip_longest
-from operator import add
+from itertools import chain, zip_longest
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from tefd_bayes._shared.errors import InputError
+from tefd_bayes._shared.files import PathLike
 from tefd_bayes.io import cells, limits
 from tefd_bayes.io.head import Head, find_delimiter, read_head, row_reader
+from tefd_bayes.io.numbers import Block
 from tefd_bayes.io.options import option
-from tefd_bayes.io.parser import Block, Parser
-from tefd_bayes.io.source import BLOCK_BYTES, PARQUET, Lines, NoRowsError, magic, to_csv
+from tefd_bayes.io.parser import Parser
+from tefd_bayes.io.source import PARQUET, Lines, NoRowsError, magic, open_source, to_csv
 from tefd_bayes.io.text import Scanner, count_lines
 
 _MOST_THREADS = 8
 _BATCH_CELLS = 1 << 21
 
 
-def scan(file: IO[bytes], parser: Parser) -> Iterator[Block]:
-    """Yield the rows of text or Parquet."""
-    if magic(file) == PARQUET:
-        yield from _scan_parquet(file, parser)
-        return
+def scan(path: PathLike, parser: Parser) -> Generator[Block, None, None]:
+    """Yield the rows of a file."""
+    with open_source(path, parser.options, parser.notes) as (file, parser.options):
+        yield from (_scan_parquet if magic(file) == PARQUET else _scan_text)(file, parser)
+
+
+def _scan_text(file: IO[bytes], parser: Parser) -> Iterator[Block]:
     options = parser.options
     texts = Lines(options.encoding, parser.notes).read(file)
     first = next(texts, b"")
@@ -40,20 +44,14 @@ def scan(file: IO[bytes], parser: Parser) -> Iterator[Block]:
         first = to_csv(zip_longest(*filter(any, rows), fillvalue=""))
         parser.options = replace(options, delimiter=",", layout="wide")
     scanner = Scanner(parser)
-    yield from scanner.feed(first, sure=True)
-    if not hasattr(parser, "section"):
+    blocks = list(scanner.feed(first, sure=True))
+    if not hasattr(parser, "columns"):
         raise NoRowsError("it has no rows of data" if first.strip() else "it is empty")
-    _refuse_too_many_lines(file, first, parser)
-
-    def attempt(text: bytes) -> tuple[bytes, object, Block | None]:
-        section = scanner.section
-        return text, section, scanner.read_regular(text, section) if section else None
-
-    for text, section, block in _in_threads(attempt, texts):
-        if block and section is scanner.section:
-            yield scanner.numbered(block, text)
-        else:  # it has odd lines, or an earlier block has brought a new header
-            yield from scanner.feed(text, sure=True)
+    _expect_rows(file, first, parser)
+    yield from blocks
+    for text, block in _in_threads(lambda text: (text, scanner.read_regular(text)), texts):
+        is_current = block and block.columns is parser.columns  # no new header has come since
+        yield from scanner.feed(text, True, block if is_current and scanner.head else None)
 
 
 def _in_threads(work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
@@ -90,19 +88,20 @@ def _is_transposed(text: bytes, parser: Parser) -> bool:
     return transposed
 
 
-def _refuse_too_many_lines(file: IO[bytes], first: bytes, parser: Parser) -> None:
-    """Where the size of a plain file suggests too many rows, count them before parsing more."""
+def _expect_rows(file: IO[bytes], first: bytes, parser: Parser) -> None:
+    """Estimate the rows of a plain file; if they seem too many, count them before parsing more."""
     size = os.fstat(file.fileno()).st_size if isinstance(file, BufferedReader) else 0
-    columns, start = parser.section.columns, first[: 1 << 20]
+    columns, lines = parser.columns, size * count_lines(first) // len(first)
     check = partial(limits.check_size, tags=len(columns.values), long=columns.long)
     try:
-        check(size * start.count(b"\n") // len(start))
+        check(lines)
     except InputError:
-        position, lines = file.tell(), -first.count(b"\n", 0, parser.section.head.size)
+        position, lines = file.tell(), -first.count(b"\n", 0, columns.head.size)
         file.seek(0)
-        while data := file.read(BLOCK_BYTES):
+        for data in iter(partial(file.read, 1 << 22), b""):
             check(lines := lines + count_lines(data))
         file.seek(position)
+    parser.expected_rows = 0 if parser.aligning else lines + lines // 10
 
 
 def _scan_parquet(file: IO[bytes], parser: Parser) -> Iterator[Block]:
@@ -111,23 +110,15 @@ def _scan_parquet(file: IO[bytes], parser: Parser) -> Iterator[Block]:
     try:
         parquet = pyarrow.parquet.ParquetFile(file)
         size = max(_BATCH_CELLS // max(parquet.metadata.num_columns, 1), 1)
-        tables = (
-            pa.table(list(map(_typed_or_text, batch.columns)), names=batch.schema.names)
-            for batch in parquet.iter_batches(size)
-        )
-        if (first := next(tables, None)) is None:
-            raise NoRowsError("it has no rows of data")
-        names = list(map(cells.tidy, first.column_names))
-        sample = zip(
-            *(c[:30].cast(pa.string()).fill_null("").to_pylist() for c in first), strict=True
-        )
-        section = parser.begin(Head(names, [""] * len(names), list(map(list, sample))))
-        columns = section.columns
-        limits.check_size(parquet.metadata.num_rows, len(columns.values), long=columns.long)
-        numbered = zip(
-            chain([first], tables), (partial(add, n) for n in count(1, size)), strict=False
-        )
-        yield from _in_threads(lambda pair: section.parse(*pair), numbered)
+        for number, batch in enumerate(parquet.iter_batches(size)):
+            table = pa.table(list(map(_typed_or_text, batch.columns)), names=batch.schema.names)
+            if not number:
+                names = list(map(cells.tidy, table.column_names))
+                top = [column[:30].cast(pa.string()).fill_null("").to_pylist() for column in table]
+                parser.begin(Head(names, [""] * len(names), [*map(list, zip(*top, strict=True))]))
+                n_tags, long = len(parser.columns.values), parser.columns.long
+                limits.check_size(parquet.metadata.num_rows, n_tags, long=long)
+            yield parser.numbers.parse(table, number * size + 1 + np.arange(len(table)))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"it cannot be read as Parquet ({error})") from None
 

@@ -25,7 +25,7 @@ from tefd_bayes.io import cells, limits
 from tefd_bayes.io.info import Notes, listed
 from tefd_bayes.io.options import ReadOptions, option
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 2 << 20  # a block and its cells stay in the processor's cache
 PARQUET = b"PAR1"
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _DECOMPRESSORS: dict[bytes, Any] = {

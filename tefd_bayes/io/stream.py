@@ -8,15 +8,14 @@ import pandas as pd
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.rows import NO_TIME
-from tefd_bayes.io.align import HELD_ROWS, align, series_of
-from tefd_bayes.io.info import Notes
-from tefd_bayes.io.numbers import NOT_LOGGED
+from tefd_bayes.io.align import HELD_ROWS, align
 from tefd_bayes.io.options import ReadOptions, option
-from tefd_bayes.io.ordering import is_newest_first, second_pass
-from tefd_bayes.io.parser import Block, Parser
+from tefd_bayes.io.ordering import is_newest_first, time_index
+from tefd_bayes.io.parser import Parser
 from tefd_bayes.io.source import NOT_TEXT, Lines, naming
+from tefd_bayes.io.store import Store
 from tefd_bayes.io.text import Scanner
-from tefd_bayes.io.times import DAY, HOUR, duration, encode, spell_time
+from tefd_bayes.io.times import DAY, HOUR, duration, spell_time
 
 _WHOLE_FILE = "it cannot be followed row by row: read it whole"
 
@@ -51,13 +50,14 @@ class TableStream:
     def __init__(
         self, source: str = "standard input", dialect: dict[str, str] | None = None, **options: Any
     ) -> None:
-        self._parser = parser = Parser(source, ReadOptions.of(**options), Notes(), dialect)
+        self._parser = parser = Parser(source, ReadOptions.of(**options), dialect)
         if parser.options.layout == "transposed":
             raise InputError(f"{source}: it has a line for each tag, so {_WHOLE_FILE}")
         parser.times.strict = False
         self._lines, self._scanner = Lines(parser.options.encoding, parser.notes), Scanner(parser)
         self._start = b""  # the first bytes, which tell text from other formats
-        self._assets: defaultdict[str, _Rows] = defaultdict(lambda: _Rows(parser))
+        self._assets: defaultdict[str, _Asset] = defaultdict(lambda: _Asset(parser))
+        self.lines: dict[str, np.ndarray] = {}  # the line of each row in each asset's last table
 
     def feed(self, data: bytes, final: bool = False) -> pd.DataFrame | None:
         """Return the rows that these bytes complete, or None where there are none yet."""
@@ -78,103 +78,84 @@ class TableStream:
             if self._start.startswith(NOT_TEXT):
                 raise InputError(f"it is not plain text, so {_WHOLE_FILE}")
             for block in self._scanner.feed(self._lines.feed(data, final), sure=final):
-                self._take(block)
+                if len(block.stamps) > 1:
+                    raise InputError(f"each tag has its own column of times, so {_WHOLE_FILE}")
+                (records, values), names = parser.rows(block), list(parser.names["run"])
+                runs = records["run"] if block.columns.has_assets else np.full(len(records), -1)
+                for run in pd.unique(runs):
+                    asset = self._assets[names[run] if run >= 0 else ""]
+                    asset.news.append(records[runs == run], values[:, runs == run])
             notes = [f"left out {line}" for line in parser.bad_lines]
             parser.notes.update(dict.fromkeys(notes))
-            found = {name: rows.table(final) for name, rows in self._assets.items()}
-        tables = {name: table for name, table in found.items() if table is not None}
+            tables = {}
+            for name, asset in self._assets.items():
+                if found := asset.table(final):
+                    tables[name], self.lines[name] = found
         if tables:  # each bad line is told once, or a year's would pile up
             parser.bad_lines.clear()
             for note in notes:
                 parser.notes.pop(note, None)
         return tables
 
-    def _take(self, block: Block) -> None:
-        parser, columns = self._parser, self._parser.section.columns
-        if len(columns.clocks) > 1:
-            raise InputError(f"each tag has its own column of times, so {_WHOLE_FILE}")
-        times = parser.read_times(block)[0] if block.stamps else np.zeros(len(block.blank), int)
-        tags = parser.read_tags(block) if columns.long else np.zeros(len(times), np.int16)
-        codes, names = encode(block.other["run"]) if columns.has_assets else (0, [""])
-        for code, name in enumerate(names):
-            if (own := (codes == code) & (times != NO_TIME)).any():
-                self._assets[name].add(times[own], block.values[:, own], tags[own])
 
-
-class _Rows:
+class _Asset:
     """One asset's recent rows or readings, which make tables once they can change no more."""
 
     def __init__(self, parser: Parser) -> None:
-        self._parser, self._count, self._has_news = parser, 0, False
-        self._times = self._recent = np.empty(0, np.int64)
-        self._values, self._tags = np.empty((1, 0)), np.empty(0, np.int16)
+        self._parser, self._count, self.news = parser, 0, Store(parser)
+        self._recent = np.empty(0, np.int64)  # the times of the latest rows
+        self._held: list[np.ndarray] = []  # readings that later rows may draw on
         self._first = self._last = NO_TIME  # the times of the aligned rows given out
         self._last_was_repeated = False
 
-    def add(self, times: np.ndarray, values: np.ndarray, tags: np.ndarray) -> None:
-        if self._last > self._first and not np.isin(tags[times <= self._first], self._tags).all():
-            raise InputError(f"it is sorted by tag and not by time, so {_WHOLE_FILE}")
-        self._values, self._has_news = np.hstack([self._widened(), values]), True
-        self._times, self._tags = np.r_[self._times, times], np.r_[self._tags, tags]
-
-    def table(self, final: bool) -> pd.DataFrame | None:
-        parser, self._has_news, has_news = self._parser, False, self._has_news
-        if not (has_news or final):
+    def table(self, final: bool) -> tuple[pd.DataFrame, np.ndarray] | None:
+        """Return the rows that are complete, and their lines."""
+        parser, news = self._parser, self.news
+        if not (len(news) or (final and self._held)):
             return None
+        self.news = Store(parser)
         if parser.aligning:
-            times, values = self._aligned(final)
+            records, values = self._aligned([news.records] if len(news) else [], final)
         else:
-            times, values = self._times, self._widened()
-            self._keep(np.zeros(len(times), bool))
-        if not len(times):
+            records, values = news.records, news.take(np.arange(len(news)))
+        if not len(records):
             return None
-        index = pd.RangeIndex(self._count, self._count + len(times))
-        if parser.section.columns.clocks:
-            recent = np.r_[self._recent, times]
+        index = pd.RangeIndex(self._count, self._count + len(records))
+        if parser.columns.clocks:
+            recent = np.r_[self._recent, records["time"]]
             if self._count < 10 and len(recent) > 3 and is_newest_first(np.diff(recent)):
                 raise InputError(f"its newest row comes first, so {_WHOLE_FILE}")
-            index = parser.times.index(times, lambda: second_pass(recent)[-len(times) :])
+            index = time_index(recent, parser.times)[-len(records) :]
             hours = 3 if parser.options.timezone else 0  # enough to see the clock put back
             self._recent = recent[-10 - np.count_nonzero(abs(recent - recent[-1]) < hours * HOUR) :]
-        self._count += len(times)
+        self._count += len(records)
         parser.observe(values)
-        return parser.frame(values, index)
+        return parser.frame(values, index), records["line"]
 
-    def _aligned(self, final: bool) -> tuple[np.ndarray, np.ndarray]:
-        parser = self._parser
-        # Readings far ahead of a later one have a wrong date, and would hold back all the rest.
-        ahead = self._times - DAY > np.minimum.accumulate(self._times[::-1])[::-1]
-        if self._last > self._first and ahead.any():
-            when = spell_time(self._times[ahead][0])
-            parser.notes.add(f"left out readings dated {when}, since earlier ones follow")
-            self._keep(~ahead)
-            if self._last > self._times.max():  # some have been given out
-                self._last = self._times.min() - 1
-        series = series_of(parser, self._widened(), self._times[None], self._tags)
-        if not any(len(tag.times) for tag in series):
-            return self._times[:0], self._values
-        table = align(series, parser)
-        if table.on_grid and not parser.options.interval:
+    def _aligned(self, news: list[np.ndarray], final: bool) -> tuple[np.ndarray, np.ndarray]:
+        parser, readings = self._parser, np.concatenate(self._held + news)
+        if self._last > self._first:
+            times, tags = readings["time"], readings["tag"]
+            if not np.isin(tags[times <= self._first], self._held[0]["tag"]).all():
+                raise InputError(f"it is sorted by tag and not by time, so {_WHOLE_FILE}")
+            # Readings far ahead of a later one have a wrong date, and would hold back the rest.
+            if (ahead := times - DAY > np.minimum.accumulate(times[::-1])[::-1]).any():
+                line, when = readings["line"][ahead][0], spell_time(times[ahead][0])
+                parser.notes.add(f"left out line {line}, dated {when}, since earlier ones follow")
+                readings = readings[~ahead]
+                if self._last > readings["time"].max():  # some have been given out
+                    self._last = readings["time"].min() - 1
+        records, values, step, on_grid = align(readings, parser)
+        if on_grid and not parser.options.interval:
             raise InputError(f"its tags are logged at different times; give {option('interval')}")
-        start = np.searchsorted(table.times, self._last)
-        if len(given := np.flatnonzero(table.times == self._last)):
+        times = records["time"]
+        start, end = np.searchsorted(times, self._last), len(times) - (not final)
+        if len(given := np.flatnonzero(times == self._last)):
             start = given[-1 if self._last_was_repeated else 0] + 1
-        end = len(table.times) - (not final)
         if start < end:
-            self._first = table.times[0] if self._first == NO_TIME else self._first
-            self._last = table.times[end - 1]
-            self._last_was_repeated = self._last in table.times[: end - 1]
-            age = max(duration(parser.options.max_gap) or 0, 3 * HELD_ROWS * table.step)
-            self._keep(np.logical_or.accumulate(self._times >= self._last - age))
-        return table.times[start:end], table.values[:, start:end].copy()
-
-    def _widened(self) -> np.ndarray:
-        """Return the values, with room for the tags that have appeared since."""
-        parser = self._parser
-        more = 0 if parser.section.columns.long else len(parser.tags) - len(self._values)
-        absent = np.full((more, len(self._times)), parser.reasons.mark(NOT_LOGGED))
-        return np.vstack([self._values, absent])
-
-    def _keep(self, which: np.ndarray) -> None:
-        self._times, self._tags = self._times[which], self._tags[which]
-        self._values = self._values[:, which]
+            self._first = times[0] if self._first == NO_TIME else self._first
+            self._last, self._last_was_repeated = times[end - 1], times[end - 1] in times[: end - 1]
+            age = max(duration(parser.options.max_gap) or 0, 3 * HELD_ROWS * step)
+            readings = readings[np.logical_or.accumulate(readings["time"] >= self._last - age)]
+        self._held = [readings]
+        return records[start:end], values[:, start:end].copy()

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,18 +10,17 @@ import pyarrow as pa
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
-from tefd_bayes._shared.rows import NO_TIME
 from tefd_bayes._shared.runs import Run
 from tefd_bayes.io import limits
-from tefd_bayes.io.align import Series, align, series_of
-from tefd_bayes.io.info import Notes, counted
-from tefd_bayes.io.numbers import NOT_LOGGED
+from tefd_bayes.io.align import align
+from tefd_bayes.io.info import counted
+from tefd_bayes.io.numbers import Block
 from tefd_bayes.io.options import ReadOptions, option
-from tefd_bayes.io.ordering import order_rows, second_pass
-from tefd_bayes.io.parser import Block, Parser
+from tefd_bayes.io.ordering import order_rows, time_index
+from tefd_bayes.io.parser import Parser
 from tefd_bayes.io.runs import read_classes, split_runs
 from tefd_bayes.io.scan import scan
-from tefd_bayes.io.source import NoRowsError, naming, open_source, source_name
+from tefd_bayes.io.source import NoRowsError, naming, source_name
 from tefd_bayes.io.store import Store
 from tefd_bayes.io.times import AmbiguousDatesError
 
@@ -78,13 +75,14 @@ def read_runs(path: PathLike, **options: Any) -> list[Run]:
     faultNumber 0, simulationRun 1 ['flow'] ['normal', 'normal']
     faultNumber 4, simulationRun 1 ['flow'] ['normal', 'fault 4']
     """
-    with parse_file(path, options, labelled=True) as loaded:
+    with parse_file(path, options) as loaded:
         runs, alone = [], len(loaded.runs) == 1
+        labels = read_classes(loaded.records(slice(None)), loaded.parser)
         for name, part in loaded.runs:
             table = loaded.table(part, last_use=alone)
-            if loaded.index is None:
+            if not loaded.parser.columns.clocks:
                 table.index = pd.RangeIndex(len(table))
-            runs.append(Run(name, table, None if loaded.labels is None else loaded.labels[part]))
+            runs.append(Run(name, table, None if labels is None else labels[part]))
         return runs
 
 
@@ -106,32 +104,48 @@ def read_chunks(
     if chunk_rows is not None and chunk_rows < 1:
         raise InputError(f"chunk_rows must be at least 1, not {chunk_rows}")
     with parse_file(path, options, memory_bytes=CHUNKED_MEMORY_BYTES) as loaded:
-        yield from loaded.chunks(slice(0, len(loaded.rows)), chunk_rows)
+        yield from loaded.chunks(slice(0, len(loaded.index)), chunk_rows)
 
 
-@dataclass
 class ParsedFile:
-    """A parsed file: `rows` lists the store's rows in their final order."""
+    """A file's rows, split into runs, and each run put in time order or aligned."""
 
-    parser: Parser
-    store: Store
-    rows: np.ndarray
-    index: pd.DatetimeIndex | None
-    labels: np.ndarray | None
-    runs: list[tuple[str, slice]]
+    def __init__(self, parser: Parser, store: Store, n_rows: int) -> None:
+        self.parser, self._store = parser, Store(parser) if parser.aligning else store
+        self.runs: list[tuple[str, slice]] = []
+        order, indexes, end = [], [], 0
+        for name, rows in split_runs(store.records[:n_rows], parser).items():
+            if parser.aligning:
+                records, values, *_ = align(store.records[rows], parser)
+                parser.observe(values)
+                self._store.append(records, values)
+                rows = np.arange(end, len(self._store))
+            else:
+                rows = order_rows(np.r_[rows], store, parser)
+            order.append(rows)
+            indexes.append(time_index(self._store.records["time"][rows], parser.times))
+            self.runs.append((name, slice(end, end := end + len(rows))))
+        self._rows = np.concatenate(order)
+        self.index = indexes[0].append(indexes[1:]) if parser.columns.clocks else pd.RangeIndex(end)
+        if not parser.has_numbers:
+            advice = ", ".join(map(option, ["delimiter", "header", "good_quality"]))
+            raise InputError(f"it holds no good number; see {advice}")
 
     @property
     def assets(self) -> list[tuple[str, slice]]:
         """Each asset's name and rows; all rows under "" if no column names assets."""
-        columns = self.parser.section.columns
+        columns = self.parser.columns
         if not columns.has_assets:
-            return [("", slice(0, len(self.rows)))]
+            return [("", slice(0, len(self.index)))]
         return [(name.partition(f"{columns.name_of('run')} ")[2], rows) for name, rows in self.runs]
+
+    def records(self, part: slice) -> np.ndarray:
+        """Return the parser's records of some of the rows."""
+        return self._store.records[self._rows[part]]
 
     def table(self, part: slice, last_use: bool = False) -> pd.DataFrame:
         """Return some of the rows; `last_use` lets the store hand over its memory."""
-        index = pd.RangeIndex(len(self.rows)) if self.index is None else self.index
-        return self.parser.frame(self.store.take(self.rows[part], last_use), index[part])
+        return self.parser.frame(self._store.take(self._rows[part], last_use), self.index[part])
 
     def chunks(self, part: slice, rows: int | None = None) -> Iterator[pd.DataFrame]:
         """Yield some of the rows, a few million cells at a time."""
@@ -144,48 +158,48 @@ class ParsedFile:
 def parse_file(
     path: PathLike,
     given: dict[str, Any],
-    labelled: bool = False,
     memory_bytes: float = np.inf,
     dialect: dict[str, str] | None = None,
 ) -> Iterator[ParsedFile]:
     """Parse a file once, with the given options; values past `memory_bytes` wait on disk."""
-    parser = Parser(source_name(path), ReadOptions.of(**given), Notes(), dialect)
-    with closing(Store(parser.reasons.mark(NOT_LOGGED), memory_bytes)) as store:
-        with naming(parser.source):
-            with open_source(path, parser.options, parser.notes) as (file, parser.options):
-                found = _fill(store, parser, scan(file, parser))
-            _judge_bad_lines(parser, len(store))
-            loaded = _arrange(parser, store, found, labelled)
+    parser = Parser(source_name(path), ReadOptions.of(**given), dialect)
+    with closing(Store(parser, memory_bytes)) as store:
+        with naming(parser.source), closing(scan(path, parser)) as blocks:
+            loaded = ParsedFile(parser, store, _fill(store, parser, blocks))
         yield loaded
 
 
-def _fill(store: Store, parser: Parser, blocks: Iterator[Block]) -> dict[str, Any]:
-    """Put the values in the store, and return the rows' times, tags, blanks and other cells."""
-    times, tags, blanks, others = [], [np.empty(0, np.int16)], [], []
-    undated: list[Block] = []
-    for block in blocks:
-        long = parser.section.columns.long
-        store.append(block.values)
-        limits.check_size(len(store), len(block.values), long=long)
-        if long:
-            tags.append(parser.read_tags(block))
-        elif not parser.aligning:
-            parser.observe(block.values)
-        blanks.append(block.blank)
-        others.append(pa.table(block.other))
-        undated.append(block)
-        with suppress(AmbiguousDatesError):  # a later block may settle the order of day and month
-            newest = parser.read_times(block)
-            times += [*map(parser.read_times, undated[:-1]), newest]
-            undated.clear()
-    times += map(parser.read_times, undated)
-    if not parser.section.columns.long:  # the last header may have no good row below it
-        store.append(np.empty((len(parser.tags), 0)))
+def _fill(store: Store, parser: Parser, blocks: Iterator[Block]) -> int:
+    """Put the rows in the store, and return their number without the empty ones at the end."""
+    n_lines = n_rows = 0
+    for block, (records, values) in _dated(blocks, parser):
+        n_lines += len(block.lines)
+        limits.check_size(n_lines, len(block.values), long=block.columns.long)
+        # Between others, an empty row is a moment with no readings.
+        is_whole = block.stamps or "run" in block.other
+        if size := len(records if is_whole else np.trim_zeros(~block.blank, "b")):
+            n_rows = len(store) + size
+        store.append(records, values)
+        parser.observe(values)
     pa.default_memory_pool().release_unused()
-    if not times:
-        return {}
-    found = {"times": np.hstack(times), "tags": np.hstack(tags), "blank": np.hstack(blanks)}
-    return found | {"other": pa.concat_tables(others)}
+    _judge_bad_lines(parser, n_lines)
+    if not n_lines:
+        raise NoRowsError("it has no rows of data")
+    if not n_rows:
+        raise InputError(f"no row has a time and a value; see {option('time_format')}")
+    return n_rows
+
+
+def _dated(blocks: Iterator[Block], parser: Parser) -> Iterator[tuple[Block, Any]]:
+    """Yield each block with its rows. It may wait for a later one to settle the date order."""
+    waiting: list[Block] = []
+    for block in blocks:
+        waiting.append(block)
+        with suppress(AmbiguousDatesError):
+            newest = parser.rows(block)
+            yield from zip(waiting, [*map(parser.rows, waiting[:-1]), newest], strict=True)
+            waiting.clear()
+    yield from zip(waiting, map(parser.rows, waiting), strict=True)
 
 
 def _judge_bad_lines(parser: Parser, rows: int) -> None:
@@ -203,54 +217,3 @@ def _judge_bad_lines(parser: Parser, rows: int) -> None:
         parser.notes.add(f"left out {line}")
     if len(bad) > _BAD_LINES_SHOWN:
         parser.notes.add(f"left out {len(bad):,} bad lines in all")
-
-
-def _arrange(parser: Parser, store: Store, found: dict[str, Any], labelled: bool) -> ParsedFile:
-    """Split the rows into runs, and put each run in time order or align it."""
-    columns = parser.section.columns
-    if not found:
-        raise NoRowsError("it has no rows of data")
-    if columns.clocks:
-        kept = (found["times"] != NO_TIME).any(axis=0)
-    else:  # between others, an empty row is a moment with no readings
-        kept = ~found["blank"]
-        kept = kept if "run" in columns.other else np.logical_or.accumulate(kept[::-1])[::-1]
-    if not kept.any() or not parser.tags:
-        raise InputError(f"no row has a time and a value; see {option('time_format')}")
-    runs = split_runs(parser, found["other"], np.flatnonzero(kept).astype(np.int32))
-    aligned, parts, indexes, end = Store(np.nan), [], [], 0
-    for name, rows in runs.items():
-        if parser.aligning:
-            table = align(_series(parser, store, found, rows, last_use=len(runs) == 1), parser)
-            parser.observe(table.values)
-            aligned.append(table.values)
-            rows, times = rows[table.rows], table.times
-        elif columns.clocks:
-            rows = order_rows(rows, found["times"][0], store.fingerprint, parser)
-            times = found["times"][0, rows]
-        if columns.clocks:
-            indexes.append(parser.times.index(times, partial(second_pass, times)))
-        runs[name] = rows
-        parts.append((name, slice(end, end := end + len(rows))))
-    if not parser.has_numbers:
-        advice = ", ".join(map(option, ["delimiter", "header", "good_quality"]))
-        raise InputError(f"it holds no good number; see {advice}")
-    rows = np.concatenate([*runs.values()])
-    labels = read_classes(parser, found["other"]) if labelled else None
-    return ParsedFile(
-        parser,
-        aligned if parser.aligning else store,
-        np.arange(end) if parser.aligning else rows,
-        indexes[0].append(indexes[1:]) if indexes else None,
-        None if labels is None else labels[rows],
-        parts,
-    )
-
-
-def _series(
-    parser: Parser, store: Store, found: dict[str, Any], rows: np.ndarray, last_use: bool
-) -> list[Series]:
-    """Return the readings in some rows. On the `last_use`, the file's own are let go of."""
-    times = (found.pop("times") if last_use else found["times"])[:, rows]
-    tags = found["tags"][rows] if parser.section.columns.long else found["tags"]
-    return series_of(parser, store.take(rows, last_use), times, tags)

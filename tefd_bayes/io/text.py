@@ -6,22 +6,22 @@ import re
 from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from io import StringIO
-from itertools import count, islice
+from itertools import islice
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
+import pyarrow.csv as arrow_csv
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.io import cells
 from tefd_bayes.io.head import Head, Row, is_header, is_reading, padded, read_head, row_reader
 from tefd_bayes.io.info import counted
+from tefd_bayes.io.numbers import Block
 from tefd_bayes.io.options import option
-from tefd_bayes.io.parser import Block, Parser, Section
+from tefd_bayes.io.parser import Parser
 from tefd_bayes.io.source import end_of_rows
 
 _PIECE_BYTES = 1 << 17  # an odd line slows its own piece of a block alone
@@ -29,84 +29,69 @@ _LONGEST_PREAMBLE = 1 << 20
 
 
 class Scanner:
-    """Finds the header, and reads the lines below it.
-
-    Attributes
-    ----------
-    section : Section or None
-        None while the lines so far do not show the table.
-    """
+    """Finds the header, and reads the lines below it."""
 
     def __init__(self, parser: Parser) -> None:
-        self.section: Section | None = None
+        self.head: Head | None = None  # None while the lines so far do not show the table
         self._parser, self._options = parser, parser.options
         self._waiting, self._line = b"", 1
         self._is_json = False
         self._has_words = False  # once a block has, the next are likely to
 
-    def feed(self, text: bytes, sure: bool = False) -> Iterator[Block]:
-        """Read whole lines. `sure` says that they show the table, if they hold any row at all."""
-        if self.section is None:
+    def feed(self, text: bytes, sure: bool = False, block: Block | None = None) -> Iterator[Block]:
+        """Read whole lines, unless `block` has. `sure` says that they show the table, if any."""
+        if self.head is None:
             text = self._after_head(text, sure)
         if self._is_json:
             yield from self._read_json(text)
-        elif self.section and text:
-            if block := self.read_regular(text, self.section):
-                yield self.numbered(block, text)
+        elif self.head and text:
+            if block := block or self.read_regular(text):
+                yield block._replace(lines=block.lines + self._line)
+                self._line += len(block.lines)
             elif len(text) > _PIECE_BYTES and (end := end_of_rows(text[: len(text) // 2])):
                 yield from self.feed(text[:end])
                 yield from self.feed(text[end:], sure)
-            elif rest := (yield from self._read_irregular(text, self.section)):
-                self.section = None
+            elif rest := (yield from self._read_irregular(text, self.head)):
+                self.head = None
                 self._options = replace(self._options, header=self._options.header and 1)
                 yield from self.feed(rest, sure)
 
-    def numbered(self, block: Block, text: bytes) -> Block:
-        """Count the lines of the next block, which `read_regular` gave."""
-        first = self._line
-        self._line += count_lines(text)
-        lines = cache(lambda: [n for n, line in enumerate(text.splitlines(), first) if line])
-        return replace(block, line=lambda row: lines()[row])
-
-    def read_regular(self, text: bytes, section: Section) -> Block | None:
-        """Read lines with Arrow, in any thread; None unless all are plain rows of data."""
-        head, delimiter = section.head, section.head.delimiter
-        if self._is_json or (b'"' in text and not _is_quoted_strictly(text, delimiter)):
+    def read_regular(self, text: bytes) -> Block | None:
+        """Read lines with Arrow, in any thread; None unless each is a plain row of data."""
+        numbers = self._parser.numbers
+        head, delimiter, quoted = numbers.columns.head, numbers.columns.head.delimiter, b'"' in text
+        # Arrow takes no quote that is left open, or that follows a blank.
+        is_loose = quoted and (f'{delimiter} "'.encode() in text or text.count(b'"') % 2)
+        if self._is_json or is_loose or (quoted and delimiter == " "):
             return None
         if delimiter == " ":
-            text, delimiter = b"\n".join(b"\t".join(s.split()) for s in text.splitlines()), "\t"
+            text = b"".join(b" ".join(line.split()) + b"\n" for line in text.splitlines())
         types = {str(place): pa.string() for place in range(len(head.names))}
-
-        def read(numeric: list[int]) -> pa.Table | None:
+        reading = arrow_csv.ReadOptions(
+            use_threads=False, block_size=len(text) + 1, column_names=types
+        )
+        parsing = arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False)
+        converting = arrow_csv.ConvertOptions(
+            check_utf8=False, null_values=[""], decimal_point=numbers.decimal_mark
+        )
+        for floats in [[]] if self._has_words else [numbers.plain, []]:
+            converting.column_types = types | {str(place): pa.float64() for place in floats}
             with suppress(pa.ArrowInvalid):
-                return pyarrow.csv.read_csv(
-                    pa.BufferReader(text),
-                    pyarrow.csv.ReadOptions(
-                        use_threads=False, block_size=len(text) + 1, column_names=list(types)
-                    ),
-                    pyarrow.csv.ParseOptions(
-                        delimiter=delimiter, ignore_empty_lines=not head.keeps_empty
-                    ),
-                    pyarrow.csv.ConvertOptions(
-                        check_utf8=False,
-                        column_types=types | {str(place): pa.float64() for place in numeric},
-                        null_values=[""],
-                        decimal_point=section.numbers.decimal_mark,
-                    ),
-                )
-            return None
-
-        numeric = [] if self._has_words else section.numeric
-        if (table := read(numeric)) is None and numeric and (table := read([])) is not None:
-            self._has_words = True
-        if table is None:
+                table = arrow_csv.read_csv(pa.BufferReader(text), reading, parsing, converting)
+                self._has_words = floats != numbers.plain
+                break
+        else:
             return None
         leading = [pc.utf8_trim(c, "# \t") for c in table.columns[:2] if c.type == pa.string()]
-        known = pa.array(head.words, pa.string())
-        if any(pc.any(pc.is_in(column, known)).as_py() for column in leading):
+        if (
+            any(pc.any(pc.is_in(column, pa.array(head.words, "str"))).as_py() for column in leading)
+            or any(head.is_total(str(cell).strip()) for cell in table[0][-8:].to_pylist())
+            or (quoted and count_lines(text) > len(table))
+        ):
             return None
-        has_totals = any(head.is_total(str(cell).strip()) for cell in table[0][-4:].to_pylist())
-        return None if has_totals else section.parse(table, int)
+        block = numbers.parse(table, np.arange(len(table)))
+        # Without times, only the text tells an empty line from a row of empty cells.
+        return block if block.stamps or head.keeps_empty or not block.blank.any() else None
 
     def _after_head(self, text: bytes, sure: bool) -> bytes:
         """Wait until the lines so far show the table; then return those below its header."""
@@ -128,14 +113,15 @@ class Scanner:
         if head.skipped:
             lines = counted(head.skipped, "line")
             self._parser.notes.add(f"skipped {lines} above the data; see {option('header')}")
-        self.section, text = self._parser.begin(head), lent + text
+        self._parser.begin(head)
+        self.head, text = head, lent + text
         dialect["header"] = text[: head.size].decode() if any(head.names) else ""
         self._line += count_lines(text[len(lent) : head.size])
         return text[head.size :]
 
-    def _read_irregular(self, text: bytes, section: Section) -> Generator[Block, None, bytes]:
+    def _read_irregular(self, text: bytes, head: Head) -> Generator[Block, None, bytes]:
         """Read line by line, as far as a new header; return the text from there on."""
-        head, parser, width = section.head, self._parser, len(section.head.names)
+        parser, width = self._parser, len(head.names)
         lines = list(StringIO(text.decode(), newline=""))
         rows, numbers, end = [], [], len(lines)
         for place, row in _records(lines, head):
@@ -169,13 +155,13 @@ class Scanner:
             numbers.append(number)
         self._line += end
         if rows:
-            yield section.parse(as_table(rows), numbers.__getitem__)
+            yield parser.numbers.parse(as_table(rows), np.array(numbers))
         return "".join(lines[end:]).encode()
 
     def _read_json(self, text: bytes) -> Iterator[Block]:
         """Read an object on each line; the keys of nested ones are joined with dots."""
         records, numbers = [], []
-        for number, line in zip(count(self._line), text.splitlines()):
+        for number, line in enumerate(text.splitlines(), self._line):
             try:
                 records.append({**json.loads(line, parse_float=cells.without_mark, parse_int=str)})
                 numbers.append(number)
@@ -185,20 +171,16 @@ class Scanner:
         self._line += count_lines(text)
         if (found := pd.json_normalize(records)).empty:
             return
-        head = self.section.head if self.section else Head([], [], [])
+        head = self.head or Head([], [], [])
         found = found.rename(columns=cells.tidy)
         names = list(dict.fromkeys([*head.names, *found.columns]))
         found = found.loc[:, ~found.columns.duplicated()].reindex(columns=names).astype(object)
         rows = found.where(found.notna(), "").map(str).to_numpy().tolist()
-        if self.section is None or names != head.names:
+        if names != head.names:
             sample = [padded(row, len(names)) for row in head.sample[:60]] + rows[:60]
-            self.section = self._parser.begin(Head(names, [""] * len(names), sample))
-        yield self.section.parse(as_table(rows), numbers.__getitem__)
-
-
-def _is_quoted_strictly(text: bytes, delimiter: str) -> bool:
-    """Tell whether Arrow can take these quotes: all closed, and none after a blank."""
-    return delimiter != " " and f'{delimiter} "'.encode() not in text and not text.count(b'"') % 2
+            self.head = Head(names, [""] * len(names), sample)
+            self._parser.begin(self.head)
+        yield self._parser.numbers.parse(as_table(rows), np.array(numbers))
 
 
 def _records(lines: list[str], head: Head) -> Iterator[tuple[int, Row | None]]:

@@ -11,14 +11,13 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from tefd_bayes import InputError, read_table
-from tefd_bayes.io import limits, read_chunks, reading_info, scan, source, table, text
+from tefd_bayes.io import limits, read_chunks, reading_info, source, table, text
 
 
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Make a small file take the path of a huge one."""
-    for module in (source, scan):
-        monkeypatch.setattr(module, "BLOCK_BYTES", 1 << 14)
+    monkeypatch.setattr(source, "BLOCK_BYTES", 1 << 14)
     monkeypatch.setattr(table, "CHUNKED_MEMORY_BYTES", 1 << 14)
 
 
@@ -112,7 +111,7 @@ def test_too_much_is_refused_before_it_is_parsed(monkeypatch, save, limit):
     save(history(), "export")
     monkeypatch.setattr(limits, limit, 1999)
     monkeypatch.setattr(source, "BLOCK_BYTES", 1 << 10)
-    monkeypatch.delattr(table, "_arrange")
+    monkeypatch.delattr(table, "_judge_bad_lines")
     with pytest.raises(InputError, match="limit of 1,999"):
         read_table("export")
 
