@@ -13,9 +13,7 @@ import pandas as pd
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.cli._reading import print_notes
-from tefd_bayes.io.info import Notes
-from tefd_bayes.io.options import ReadOptions
-from tefd_bayes.io.source import Lines, naming, open_source
+from tefd_bayes.io.source import naming, read_text
 from tefd_bayes.io.table import CHUNKED_MEMORY_BYTES, ParsedFile, parse_file
 
 
@@ -43,10 +41,9 @@ def title_of(path: str) -> str:
 
 def read_descriptions(path: str, reading: dict[str, Any]) -> dict[str, str]:
     """Read a table whose first two columns are tags and what they measure."""
-    notes, options = Notes(), ReadOptions(encoding=reading.get("encoding"))
     with naming(path):
-        with open_source(path, options, notes) as (file, options):
-            text = b"".join(Lines(options.encoding, notes).read(file)).decode()
+        content, options = read_text(path, reading.get("encoding"))
+        text = content.decode()
         # Tags hold no delimiter, whereas descriptions may hold any.
         delimiter = options.delimiter or next((mark for mark in text if mark in ",;\t"), None)
         if delimiter is None:

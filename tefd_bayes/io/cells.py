@@ -25,7 +25,7 @@ CLOCK = (  # both Python and Arrow match it
     r"(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
     r"(?: ?[\[(][\w /]+[\])])?"  # Java and JavaScript add the zone's name
 )
-_DAY = re.compile(rf"(?:[a-z]{{3,9}},? )?(?:{_DATE})", re.IGNORECASE)
+_DAY = rf"(?:[a-z]{{3,9}},? )?(?:{_DATE})"
 # How to respell times with no colon, as in Finland or DB2, or with the year last, as in Java.
 RESPELLED = {
     r"(\d{4}-?\d\d-?\d\d \d\d?)(\d\d)(\d\d)": r"\1:\2:\3",
@@ -33,24 +33,27 @@ RESPELLED = {
     r"(\d\d?\.\d\d?\.\d{2,4} \d\d?)\.(\d\d)": r"\1:\2",
     r"(?:\w{3} )?([A-Z][a-z]{2}) +(\d\d?) (\d\d:[\d:.]+(?: [\w+:-]+)?) (\d{4})": r"\1 \2 \4 \3",
 }
-_TIME = re.compile("|".join([rf"{_DAY.pattern}(?:[T ,_:-]+{CLOCK})?", *RESPELLED]), re.IGNORECASE)
-_CLOCK_ALONE = re.compile(CLOCK, re.IGNORECASE)
+_TIME = "|".join([rf"{_DAY}(?:[T ,_:-]+{CLOCK})?", *RESPELLED])
+is_time = re.compile(_TIME, re.I).fullmatch  # a date, with or without a time of day
+is_date = re.compile(_DAY, re.I).fullmatch  # without one
+is_clock = re.compile(CLOCK, re.I).fullmatch  # a time of day alone
+is_summary = re.compile(r"(totals?|sum|summe|average|mean|(min|max)(imum)?):?", re.I).fullmatch
 _NUMBER = re.compile(
     r"[+-]?(?:\d+(?:[.,' ’]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[ed][+-]?\d+)? ?%?", re.I
 )
-_STATUS = re.compile(
+# The commonest stand-ins for a reading. Among numbers, any word is a bad value.
+is_status = re.compile(
     r"(?:nan|n/?a|null|none|[+-]?inf(?:inity)?|\?+|shutdown|configure|error|offline|-+)$|#|\[-?\d+\]"
     r"|bad\b|(?:under|over|out of) (?:range|serv)|cut short|invalid|timeout|undef|unknown|missing"
     r"|(?:no|not) (?:data|good|conn)|i/o |pt created|comm fail|calc failed|scan off|intf shut",
-    re.IGNORECASE,
-)
+    re.I,
+).match
 _UNIT = re.compile(
     r"[\[(].*[\])]|.*[°%℃].*|[\w²³ ]{1,6}/[\w²³]{1,4}|-+|units?:?|deg ?[cfk]?|[cfkavwlmstgh]"
     r"|m?bar[ag]?|[hkm]?pa[ag]?|psi[ag]?|pp[mb]|rpm|hz|[km][wvag]h?|[cm]m|m[23²³]|gpm|pct|min|sec"
     r"|ts|rn|volts?|amps?",
-    re.IGNORECASE,
+    re.I,
 )
-_SUMMARY = re.compile(r"(totals?|sum|summe|average|mean|min(imum)?|max(imum)?):?", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"(.*?\d)( ?)([^\d\s.,:+-]\S{0,11}(?: [^\W\d]\S{0,3})?)")
 SWITCH = {
     **dict.fromkeys(["true", "on", "open", "running", "yes", "wahr"], 1.0),
@@ -121,29 +124,9 @@ def shared_unit(column: list[str]) -> str:
     return units.most_common(1)[0][0] if units else ""
 
 
-def is_time(text: str) -> bool:
-    """Tell a date, with or without a time of day."""
-    return _TIME.fullmatch(text) is not None
-
-
-def is_date(text: str) -> bool:
-    """Tell a date without a time of day."""
-    return _DAY.fullmatch(text) is not None
-
-
-def is_clock(text: str) -> bool:
-    """Tell a time of day without a date."""
-    return _CLOCK_ALONE.fullmatch(text) is not None
-
-
 def is_value(text: str) -> bool:
     """Tell what can only be data."""
-    return is_number(text) or is_time(text) or is_clock(text) or is_unit(split_unit(text)[1])
-
-
-def is_status(text: str) -> bool:
-    """Tell the commonest stand-ins for a reading. Among numbers, any word is a bad value."""
-    return _STATUS.match(text) is not None
+    return bool(is_number(text) or is_time(text) or is_clock(text) or is_unit(split_unit(text)[1]))
 
 
 def is_switch(text: str) -> bool:
@@ -156,12 +139,7 @@ def is_unit(text: str) -> bool:
     return _UNIT.fullmatch(text) is not None and (not is_status(text) or "-" in text)
 
 
-def is_summary(text: str) -> bool:
-    """Tell the title of a row of totals."""
-    return _SUMMARY.fullmatch(text) is not None
-
-
-def share(test: Callable[[str], bool], cells: Iterable[str]) -> float:
+def share(test: Callable[[str], object], cells: Iterable[str]) -> float:
     """Return the share of the filled cells that pass a test; 0 if there are none."""
-    passed = [test(cell) for cell in cells if cell]
+    passed = [bool(test(cell)) for cell in cells if cell]
     return sum(passed) / len(passed) if passed else 0.0

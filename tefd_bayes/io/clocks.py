@@ -21,8 +21,8 @@ _CLOCK_NAMES = r"time|(uhr)?zeit|tid|aika|klo|ora"
 _DATE_PARTS = ["year|yr|yy(yy)?|jahr", "month|mon?|mm|monat", "day|dy|dd|tag"]
 _ORDINAL_PARTS = [_DATE_PARTS[0], "doy|dayofyear|julianday"]
 _TIME_PARTS = ["hour|hr|hh|stunde", "minute|min?|mn|mm", "second|sec|ss|sekunde"]
-_COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _UNIX = {"unix": 1, "unix-ms": 1e3, "unix-us": 1e6, "unix-ns": 1e9}
+_COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 
 
 class Clock(NamedTuple):
@@ -88,9 +88,8 @@ def _is_time_of_day(head: Head, place: int, date: int) -> bool:
     """Tell a column of clock times. Only its name tells 06.05.00 from a date."""
     joined = [f"{row[date]} {row[place]}" for row in head.sample if row[place]]
     is_named = re.fullmatch(_CLOCK_NAMES, head.keywords[place]) is not None
-    return mostly(cells.is_clock, head.column(place)) or (
-        is_named and mostly(cells.is_time, joined)
-    )
+    is_dotted = is_named and mostly(cells.is_time, joined)
+    return is_dotted or mostly(cells.is_clock, head.column(place))
 
 
 def _is_serial(head: Head, place: int) -> bool:
@@ -115,11 +114,10 @@ def digits_format(column: list[str], name: str) -> str | None:
     if 20_000 <= low <= high <= 80_000:
         counts_seconds = (numbers % 1 == 0).all() and "dat" not in name.lower()
         return None if counts_seconds or re.search(r"[\[(_ ](m?s|sec|min|h)\b", name) else "excel"
-    return next(
-        (form for form, unit in _UNIX.items() if 3e8 <= low / unit <= high / unit <= 4e9), None
-    )
+    fitting = [form for form, unit in _UNIX.items() if 3e8 <= low / unit <= high / unit <= 4e9]
+    return fitting[0] if fitting else None
 
 
-def mostly(test: Callable[[str], bool], column: list[str]) -> bool:
+def mostly(test: Callable[[str], object], column: list[str]) -> bool:
     """Tell whether at least half the cells pass a test, one of the first among them."""
     return any(map(test, column[:5])) and cells.share(test, column) >= 0.5

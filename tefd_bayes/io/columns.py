@@ -120,10 +120,11 @@ class Columns:
             # Several serve only where each stands before tags of its own.
             ends = [min(clock.places) for clock in clocks[1:]] + [len(self.head.names)]
             apart = all(max(c.places) + 1 < end for c, end in zip(clocks, ends, strict=True))
-            moving = [c for c in clocks if any(len({*self.head.column(n)}) > 1 for n in c.places)]
-            if apart and moving == clocks and min(clocks[0].places) == self.free[0]:
+            # The start of a query stays the same, but for a torn cell.
+            moves = {c: min(max(len({*self.head.column(n)}) for n in c.places), 3) for c in clocks}
+            if apart and min(moves.values()) > 1 and min(clocks[0].places) == self.free[0]:
                 return clocks
-            return (moving or [clock for clock in clocks if clock.date[0] in named] or clocks)[:1]
+            return [max(clocks, key=lambda c: (moves[c], moves[c] == 1 and c.date[0] in named))]
         if self.options.time_format:
             return [Clock(((named or self.free)[0],))]
         return [Clock((place,)) for place in filter(self._time_format, named)][:1]

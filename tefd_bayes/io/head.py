@@ -2,14 +2,14 @@
 
 import csv
 import re
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import compress, zip_longest
+from io import BytesIO, TextIOWrapper
+from itertools import compress, islice, zip_longest
+from statistics import multimode
 from typing import Any
-
-import numpy as np
 
 from tefd_bayes.io import cells
 from tefd_bayes.io.cells import share, tidy
@@ -17,42 +17,23 @@ from tefd_bayes.io.options import ReadOptions
 
 Row = list[str]
 _DELIMITERS = ["\t", ";", "|", ",", " "]
-_HEAD_BYTES, _HEAD_LINES = 1 << 17, 30  # the head is whichever of these is longer
+_HEAD_BYTES, _HEAD_LINES = 1 << 17, 30  # the head is so many lines, and then so many bytes
 _SAMPLE_ROWS, _ROWS_TO_BE_SURE = 30, 5
 
 
 @dataclass
 class Head:
-    """What the top of a file says of its table.
+    """What the top of a file says of its table."""
 
-    Attributes
-    ----------
-    names, units : list of str
-        One for each column; "" where there is none.
-    sample : list of list of str
-        Some rows of data, in order.
-    delimiter : str
-    size : int
-        The bytes above the first row of data.
-    above : list of list of str
-        The rows above the data, which an appended export repeats.
-    skipped : int
-        How many of those are neither names nor units.
-    ragged : bool
-        Whether rows often leave out their last cells.
-    keeps_empty : bool
-        Whether an empty line is a row, as it is in a table of one column.
-    """
-
-    names: Row
+    names: Row  # one for each column; "" where there is none
     units: Row
-    sample: list[Row]
+    sample: list[Row]  # some rows of data, in order
     delimiter: str = ","
-    size: int = 0
-    above: list[Row] = field(default_factory=list)
-    skipped: int = 0
-    ragged: bool = False
-    keeps_empty: bool = False
+    size: int = 0  # the bytes above the first row of data
+    above: list[Row] = field(default_factory=list)  # their rows, which an appended export repeats
+    skipped: int = 0  # how many of those are neither names nor units
+    ragged: bool = False  # rows often leave out their last cells
+    keeps_empty: bool = False  # an empty line is a row, as it is in a table of one column
 
     @cached_property
     def keywords(self) -> Row:
@@ -81,22 +62,25 @@ class Head:
 
     def is_total(self, title: str) -> bool:
         """Tell a row of totals by its first cell."""
-        return cells.is_summary(title) and not cells.is_summary(self.sample[0][0])
+        return bool(cells.is_summary(title)) and not cells.is_summary(self.sample[0][0])
 
 
 def read_head(text: bytes, options: ReadOptions) -> Head | None:
     """Find the delimiter, the header and the units; None if there is no row of data."""
-    raw = text.splitlines(keepends=True) if len(text) < _HEAD_BYTES else _first_lines(text)
-    lines = [line.decode() for line in raw]
+    file = TextIOWrapper(BytesIO(text), "utf-8", newline="")
+    lines = [*islice(file, _HEAD_LINES), *file.readlines(_HEAD_BYTES)]
     delimiter = options.delimiter or find_delimiter(lines)
-    rows, starts = _numbered_rows(lines, delimiter)
+    reader, rows, starts = row_reader(lines, delimiter), [], [0]
+    for row in reader:
+        rows.append(list(map(tidy, row)))
+        starts.append(reader.line_num)
     rows = rows[: _second_header(rows)] if options.header is None else rows
     if not any(map(any, rows)):
         return None
     if options.header is None:
         header, first = _find_header(rows)
     else:
-        header = int(np.searchsorted(starts, options.header)) - 1 if options.header else None
+        header = bisect_left(starts, options.header) - 1 if options.header else None
         first = 0 if header is None else header + 1
     body = [row for row in rows[first:] if any(row)]
     if not body:
@@ -106,7 +90,7 @@ def read_head(text: bytes, options: ReadOptions) -> Head | None:
     names = [str(float(n)) if re.fullmatch(r"\d+e-\d+", n) else n for n in names]  # typed numbers
     if names and names[0].startswith("#") and names[0] != "#":
         names[0] = names[0].lstrip("# ")
-    width = _commonest([len(row) for row in body])
+    width = max(multimode(map(len, body)))
     if delimiter == " " and names[:1] == ["#"]:
         del names[0]
     # R, and a timestamp split at its blank, leave the first column without a name.
@@ -125,12 +109,13 @@ def read_head(text: bytes, options: ReadOptions) -> Head | None:
     body = [row for row in rows[first:] if any(row) and row not in above]
     if not body:
         return None
-    sample = [padded(row, width) for row in _spread(body)]
+    further = body[_SAMPLE_ROWS :: len(body) // _SAMPLE_ROWS + 1]
+    sample = [padded(row, width) for row in body[:_SAMPLE_ROWS] + further]
     ragged = sum(len(row) < width for row in body) > max(len(body) / 10, len(body) > 5)
     keeps_empty = width == 1 and rows[first:].count([]) < len(body) - 1  # or it is double-spaced
     while keeps_empty and header is not None and not rows[first - 1]:
         first -= 1
-    size = sum(map(len, raw[: starts[first]]))
+    size = len("".join(lines[: starts[first]]).encode())
     return Head(names, units, sample, delimiter, size, above, skipped, ragged, keeps_empty)
 
 
@@ -160,24 +145,6 @@ def _second_header(rows: list[Row]) -> int | None:
     first = next((n for n, row in enumerate(rows) if len(row) > 1 and is_reading(row[:50])), 0)
     names = {cell for row in rows[:first] for cell in row}
     return next((n for n in range(first + 1, len(rows)) if is_header(rows[n], names)), None)
-
-
-def _first_lines(text: bytes) -> list[bytes]:
-    size = _HEAD_BYTES
-    while size < len(text) and max(text.count(end, 0, size) for end in b"\r\n") <= _HEAD_LINES:
-        size *= 2
-    lines = text[:size].splitlines(keepends=True)
-    return lines[:-1] if size < len(text) else lines
-
-
-def _numbered_rows(lines: list[str], delimiter: str) -> tuple[list[Row], list[int]]:
-    """Return the tidied rows, and the 0-based line on which each starts."""
-    reader = row_reader(lines, delimiter)
-    rows, starts = [], [0]
-    for row in reader:
-        rows.append(list(map(tidy, row)))
-        starts.append(reader.line_num)
-    return rows, starts
 
 
 def find_delimiter(lines: list[str]) -> str:
@@ -211,8 +178,7 @@ def _find_header(rows: list[Row]) -> tuple[int | None, int]:
     columns = list(zip_longest(*tail, fillvalue=""))
     timed = [n for n, column in enumerate(columns) if share(cells.is_time, column) >= 0.5]
     numeric = [n for n, column in enumerate(columns) if share(cells.is_value, column) >= 0.5]
-    width = _commonest([len(row) for row in tail])
-    used = _commonest([_used_width(row) for row in tail])
+    width, used = max(multimode(map(len, tail))), max(multimode(map(_used_width, tail)))
 
     def may_be_data(row: Row) -> bool:
         row = padded(row, len(columns))
@@ -307,13 +273,3 @@ def _used_width(row: Row) -> int:
 def padded(row: Row, width: int) -> Row:
     """Cut or fill a row to a width."""
     return row[:width] + [""] * (width - len(row))
-
-
-def _spread(rows: list[Row]) -> list[Row]:
-    """Return the first rows, and a few from further on."""
-    return rows[:_SAMPLE_ROWS] + rows[_SAMPLE_ROWS :: len(rows) // _SAMPLE_ROWS + 1]
-
-
-def _commonest(numbers: list[int]) -> int:
-    counts = Counter(numbers)
-    return max(counts, key=lambda number: (counts[number], number))

@@ -1,8 +1,8 @@
 """Periods, as FROM..TO or as the entries of a start, end, cause log."""
 
 import re
-from dataclasses import replace
 from io import StringIO
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from tefd_bayes.io.head import Head, padded, read_head, row_reader
 from tefd_bayes.io.info import Notes, listed
 from tefd_bayes.io.options import ReadOptions, option
 from tefd_bayes.io.runs import class_name
-from tefd_bayes.io.source import Lines, naming, open_source, source_name
+from tefd_bayes.io.source import naming, read_text, source_name
 from tefd_bayes.io.text import as_table
 from tefd_bayes.io.times import DAY, Times
 
@@ -106,15 +106,13 @@ class LabelLog:
     @property
     def unmatched(self) -> list[str]:
         """The entries that have held no row of any table."""
-        return [
-            f"{self._starts[n]}..{self._ends[n]} {self._causes[n]}"
-            for n in np.flatnonzero(~self._matched)
-        ]
+        entries = zip(self._starts, self._ends, self._causes, strict=True)
+        return ["{}..{} {}".format(*entry) for entry in compress(entries, ~self._matched)]
 
     @property
     def found_a_fault(self) -> bool:
         """Whether any row has been named as faulty."""
-        return any(self._causes[n] != NORMAL for n in np.flatnonzero(self._matched))
+        return any(cause != NORMAL for cause in compress(self._causes, self._matched))
 
     def gives_positions(self, index: pd.Index) -> bool:
         """Whether it counts the rows of such a table, and so can belong to only one."""
@@ -158,18 +156,12 @@ def _bounds(
         wrong = next(text for text in filled if not re.fullmatch(r"\d{1,18}", text))
         raise InputError(f"the table has no timestamps: give 0-based row positions, not {wrong!r}")
     else:
-        time_format = digits_format(filled, "")
-        if all(map(cells.is_time, filled)) or time_format:  # then they need not follow the table
-            options = replace(options, time_format=None)
         reader = Times(options, Notes(), {})
-        reader.format = options.time_format or time_format
+        if (form := digits_format(filled, "")) or all(map(cells.is_time, filled)):
+            reader.format = form  # they need not follow the table
         bounds = reader.read(pa.chunked_array([texts], pa.string()))
-        if unread := [
-            text for text, at in zip(texts, bounds, strict=True) if text and at == NO_TIME
-        ]:
-            raise InputError(
-                f"cannot read {listed(unread)} as a time; write it as 2026-03-14 06:00"
-            )
+        if unread := list(filter(None, compress(texts, bounds == NO_TIME))):
+            raise InputError(f"cannot read {listed(unread)} as a time such as 2026-03-14 06:00")
         if reader.zone and not index.tz:
             raise InputError(
                 "it gives an offset from UTC but the table has none; leave the offset out, or "
@@ -194,9 +186,7 @@ def _extent(end: str) -> int:
 
 
 def _read_log(path: PathLike, encoding: str | None) -> tuple[list[str], list[str], list[str]]:
-    notes = Notes()
-    with open_source(path, ReadOptions(encoding=encoding), notes) as (file, options):
-        text = b"".join(Lines(options.encoding, notes).read(file)) + b"\n"
+    text, options = read_text(path, encoding)
     head = read_head(text, options)
     if head is None:
         raise InputError("it has no entries; a label log has the columns start, end and cause")
@@ -207,26 +197,24 @@ def _read_log(path: PathLike, encoding: str | None) -> tuple[list[str], list[str
     rows = [row for row in rows if not (head.repeats(row) or head.is_total("".join(row[:1])))]
     if long := [row for row in rows if any(row[width:])]:
         raise InputError(f"the entry {listed(long[0])} has more than {width} cells")
-    table = as_table(
-        [padded(row, width) for row in rows if len(row) > 1 or any(map(cells.is_value, row))]
-    )
-    columns = [role.cells(table).to_pylist() for role in _log_columns(head)]
-    entries = [tuple(map(cells.tidy, entry)) for entry in zip(*columns, strict=True)]
-    entries = [entry for entry in entries if any(entry)]
-    for start, end, cause in entries:
-        if not start or not cause:
-            raise InputError(f"the entry {listed([start, end, cause])} lacks a start or a cause")
+    rows = [padded(row, width) for row in rows if len(row) > 1 or any(map(cells.is_value, row))]
+    columns = [role.cells(as_table(rows)).to_pylist() for role in _log_columns(head)]
+    starts, ends, causes = [], [], []
     spellings: dict[str, str] = {}  # "Pump leak" and "pump leak" are one fault
-    return (
-        [start for start, _, _ in entries],
-        ["" if re.fullmatch(_NO_END, end.lower()) else end for _, end, _ in entries],
-        [spellings.setdefault(cause.casefold(), class_name(cause)) for _, _, cause in entries],
-    )
+    for start, end, cause in (map(cells.tidy, entry) for entry in zip(*columns, strict=True)):
+        if start and cause:
+            starts.append(start)
+            ends.append("" if re.fullmatch(_NO_END, end.lower()) else end)
+            causes.append(spellings.setdefault(cause.casefold(), class_name(cause)))
+        elif start or end or cause:
+            raise InputError(f"the entry {listed([start, end, cause])} lacks a start or a cause")
+    return starts, ends, causes
 
 
 def _log_columns(head: Head) -> list[Clock]:
     """Find the start, the end and the cause: by name, or else in that order."""
     places = [n for n, name in enumerate(head.names) if name or head.column(n)]
+    words = [n for n in places if not all(map(cells.is_value, head.column(n)))]
     clocks = find_clocks(head, places)
 
     def named(pattern: str) -> Clock | None:
@@ -239,12 +227,10 @@ def _log_columns(head: Head) -> list[Clock]:
         start, end = Clock(start.date), Clock(start.time)
     if not (start and end) and len(clocks) >= 2:
         start, end = clocks[:2]
-    elif (
-        not (start or end) and len(places) == 3 and all(map(cells.is_value, head.column(places[1])))
-    ):
+    elif not (start or end) and len(places) == 3 and places[1] not in words:
         start, end = Clock((places[0],)), Clock((places[1],))
     rest = [n for n in places if not any(n in role.places for role in (start, end) if role)]
-    words = [n for n in rest if not all(map(cells.is_value, head.column(n)))] or rest
+    words = [n for n in rest if n in words] or rest
     cause = next(filter(None, map(named, _CAUSES)), Clock((*words,)) if len(words) == 1 else None)
     if not (start and end and cause):
         found = listed(filter(None, head.names)) or "no header"

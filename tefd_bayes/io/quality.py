@@ -1,7 +1,7 @@
 """Data quality, tag by tag: bad values, gaps, frozen and interpolated stretches, constants."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tefd_bayes._shared.checks import as_pandas
-from tefd_bayes._shared.rows import NO_TIME, frozen_after, stretches
+from tefd_bayes._shared.rows import frozen_after, stretches
 from tefd_bayes.io.info import ReadingInfo, counted, reading_info
 from tefd_bayes.io.times import spell_duration
 
@@ -18,7 +18,6 @@ STAND_INS = [999, 999.25, 999.9, 999.99, 9999, 9999.9, 9999.99, 99999, 999999, 3
 _HUGE = 1e30  # 1e38 and the largest float32 are stand-ins too
 TIME_GAP_STEPS = 3
 LISTED = 20  # stretches kept of each kind, so that memory does not grow with the file
-_LEAD = 2  # rows that must be known before one can be seen to continue a line
 
 
 @dataclass(frozen=True)
@@ -157,7 +156,7 @@ class DataQuality:
 
 
 class QualityCheck:
-    """Gathers data quality from consecutive chunks of one table, in bounded memory.
+    """Gathers data quality from consecutive chunks of one table, keeping only their times.
 
     Examples
     --------
@@ -171,48 +170,36 @@ class QualityCheck:
     def __init__(self) -> None:
         self._rows, self._info = 0, ReadingInfo()
         self._tags: defaultdict[str, _TagCheck] = defaultdict(_TagCheck)
-        self._steps: Counter[int] = Counter()
-        self._widest = np.empty((0, 4), np.int64)  # laid out as in `_Longest`
-        self._times = np.full(_LEAD, NO_TIME)  # of the latest rows
-        self._start, self._zone = NO_TIME, None
+        self._indexes: list[pd.DatetimeIndex] = []
 
     def update(self, table: pd.DataFrame) -> None:
         """Take in the next rows."""
         table = as_pandas(table)
         info = reading_info(table)
         self._info.units |= info.units
-        self._info.notes += [note for note in info.notes if note not in self._info.notes]
-        if not len(table):
-            return
-        index, times = table.index, np.r_[self._times, np.full(len(table), NO_TIME)]
-        if isinstance(index, pd.DatetimeIndex):
-            times[_LEAD:], self._zone = index.as_unit("us").asi8, index.tz
-            self._update_times(times[_LEAD - bool(self._rows) :])
-        for name, column in table.items():
-            reasons = info.bad_values.get(str(name), {})
-            self._tags[str(name)].update(column, self._rows, times, reasons)
-        self._rows, self._times = self._rows + len(table), times[-_LEAD:]
+        self._info.notes = list(dict.fromkeys(self._info.notes + info.notes))
+        if len(table):
+            for name, column in table.items():
+                self._tags[str(name)].update(column, self._rows, info.bad_values.get(str(name), {}))
+            self._indexes += [table.index] * isinstance(table.index, pd.DatetimeIndex)
+            self._rows += len(table)
 
     def result(self) -> DataQuality:
         """Return the quality of the rows so far."""
-        interval, gaps, zone, units = None, [], self._zone, self._info.units
-        if steps := sorted(self._steps):
-            running = np.cumsum([self._steps[step] for step in steps])
-            usual = steps[int(np.searchsorted(running, running[-1] / 2))]
-            wide = self._widest[self._widest[:, 3] - self._widest[:, 2] > TIME_GAP_STEPS * usual]
-            interval, gaps = pd.Timedelta(usual, "us"), _as_stretches(wide, zone)
-        tags = [tag.result(name, units.get(name, ""), zone) for name, tag in self._tags.items()]
-        start, end = _time(self._start, zone), _time(self._times[-1], zone)
-        return DataQuality(self._rows, start, end, interval, gaps, tags, list(self._info.notes))
+        times = self._indexes[0].append(self._indexes[1:]) if self._indexes else None
 
-    def _update_times(self, times: np.ndarray) -> None:
-        """Count the steps; `times` begins with the previous chunk's last row, if there is one."""
-        self._start = self._start if self._rows else times[0]
-        steps, rows = np.diff(times), max(self._rows - 1, 0) + np.arange(len(times))
-        coarse = np.where(steps < 1000, steps, steps.round(-3))
-        self._steps.update(pd.Series(coarse[steps > 0]).value_counts().to_dict())
-        pairs = np.r_[self._widest, np.c_[rows[:-1], rows[1:], times[:-1], times[1:]]]
-        self._widest = pairs[_largest(pairs[:, 3] - pairs[:, 2])]
+        def stretch(start: int, end: int) -> Stretch:
+            return Stretch(start, end, *([] if times is None else times[[start, end]]))
+
+        interval, gaps, units = None, [], self._info.units
+        if times is not None and ((steps := np.diff(times.as_unit("us").asi8)) > 0).any():
+            usual = np.quantile(steps[steps > 0], 0.5, method="lower")
+            interval = pd.Timedelta(usual if usual < 1000 else usual.round(-3), "us")
+            widest = _largest(steps).tolist()
+            gaps = [stretch(row, row + 1) for row in widest if steps[row] > TIME_GAP_STEPS * usual]
+        tags = [tag.result(name, units.get(name, ""), stretch) for name, tag in self._tags.items()]
+        start, end = (None, None) if times is None else times[[0, -1]]
+        return DataQuality(self._rows, start, end, interval, gaps, tags, self._info.notes)
 
 
 def check_quality(tables: pd.DataFrame | Iterable[pd.DataFrame]) -> DataQuality:
@@ -242,26 +229,23 @@ class _Longest:
 
     def __init__(self, lead: int) -> None:
         self._lead = lead  # rows before the first flag that belong to a stretch
-        self._found = np.empty((0, 4), np.int64)  # first and last rows, and their times; in order
+        self._found = np.empty((0, 2), int)  # the first and last row of each, in order
 
-    def update(self, flags: np.ndarray, offset: int, times: np.ndarray) -> None:
-        if not flags.any():
-            return
-        ends = stretches(flags) - [self._lead, 1]
-        old, new = self._found, np.c_[ends + offset, times[ends + _LEAD]]
-        if flags[0] and len(old) and old[-1, 1] == offset - 1:
-            new[0, ::2], old = old[-1, ::2], old[:-1]
-        found = np.r_[old, new]
-        self._found = found[np.union1d(_largest(found[:, 1] - found[:, 0]), len(found) - 1)]
+    def update(self, flags: np.ndarray, offset: int) -> None:
+        if flags.any():
+            old, new = self._found, stretches(flags) + offset - [self._lead, 1]
+            if flags[0] and len(old) and old[-1, 1] == offset - 1:
+                new[0, 0], old = old[-1, 0], old[:-1]
+            found = np.r_[old, new]
+            self._found = found[np.union1d(_largest(found[:, 1] - found[:, 0]), len(found) - 1)]
 
-    def longest(self, min_rows: int, zone: Any) -> list[Stretch]:
-        found = self._found[_largest(self._found[:, 1] - self._found[:, 0])]
-        return [stretch for stretch in _as_stretches(found, zone) if stretch.rows >= min_rows]
+    def longest(self) -> list[list[int]]:
+        return self._found[_largest(self._found[:, 1] - self._found[:, 0])].tolist()
 
-    def unusual(self, n_rows: int, zone: Any) -> list[Stretch]:
+    def unusual(self, n_rows: int) -> list[list[int]]:
         """Keep the stretches that are too long for a tag whose other rows are sound."""
-        found, count = self.longest(0, zone), 0
-        holds = [stretch.rows + 1 - self._lead for stretch in found] + [1]
+        found, count = self.longest(), 0
+        holds = [end - start + 2 - self._lead for start, end in found] + [1]
         for n in range(1, min(len(found) + 1, LISTED)):
             if holds[n - 1] >= frozen_after(holds[n], n_rows - sum(holds[:n])):
                 count = n
@@ -270,37 +254,35 @@ class _Longest:
 
 class _TagCheck:
     def __init__(self) -> None:
-        self.rows, self.last, self.decimals = 0, np.full(_LEAD, np.nan), 0
+        self.rows, self.decimals = 0, 0
+        self.last = np.full(2, np.nan)  # two values show whether the next continues a line
         self.low = self.high = np.nan  # of all but the stand-ins
         self.reasons: Counter[str] = Counter()
         self.codes: Counter[float] = Counter()
         self.states: dict[str, None] = {}
         self.gaps, self.flats, self.lines = _Longest(lead=0), _Longest(lead=1), _Longest(lead=2)
 
-    def update(
-        self, column: pd.Series, offset: int, times: np.ndarray, reasons: dict[str, int]
-    ) -> None:
+    def update(self, column: pd.Series, offset: int, reasons: dict[str, int]) -> None:
         if column.dtype.kind in "biuf":
-            values = np.r_[self.last, column.to_numpy(float, na_value=np.nan)]
+            values = np.concatenate([self.last, column.to_numpy(float, na_value=np.nan)])
             values[np.isinf(values)] = np.nan
-            bad, self.last = np.isnan(values[_LEAD:]), values[-_LEAD:].copy()
-            self._update_range(values[_LEAD:])
-            self.flats.update(values[2:] == values[1:-1], offset, times)
-            bends = np.diff(np.where(abs(values) < _HUGE, values, np.nan), 2)
-            self.lines.update(abs(bends) <= self._rounding(values), offset, times)
+            bad = np.isnan(values[2:])
+            self.flats.update(values[2:] == values[1:-1], offset)
+            if (is_huge := abs(values) >= _HUGE).any():
+                self.codes.update(values[2:][is_huge[2:]].tolist())
+            self.last, values[is_huge] = values[-2:].copy(), np.nan
+            self._update_range(values[2:])
+            self.lines.update(abs(np.diff(values, 2)) <= self._rounding(values[2:]), offset)
         else:
             bad = column.isna().to_numpy()
             self.states |= dict.fromkeys(map(str, column.dropna().unique()))
-        self.gaps.update(bad, offset, times)
+        self.gaps.update(bad, offset)
         self.rows += len(bad)
         # A slice of a table still carries the whole table's counts, which no longer add up.
         missing = int(np.count_nonzero(bad))
         self.reasons.update(reasons if sum(reasons.values()) == missing else {"missing": missing})
 
     def _update_range(self, values: np.ndarray) -> None:
-        if (is_huge := abs(values) >= _HUGE).any():
-            self.codes.update(values[is_huge].tolist())
-            values = values[~is_huge]
         low, high = np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
         for extreme in (low, high):
             if np.isclose(abs(extreme), STAND_INS, 1e-7).any():
@@ -311,51 +293,33 @@ class _TagCheck:
 
     def _rounding(self, values: np.ndarray) -> np.ndarray:
         """Return how far a straight line may bend for its last decimal, or for single precision."""
-        some = values[abs(values) < _HUGE][:500]
+        some = values[~np.isnan(values)][:500]
         while self.decimals < 15 and not np.allclose(some.round(self.decimals), some, 1e-7, 0):
             self.decimals += 1
-        return 1.5 * 10.0**-self.decimals + 2.4e-7 * abs(values[_LEAD:])
+        return 1.5 * 10.0**-self.decimals + 2.4e-7 * abs(values)
 
-    def result(self, name: str, unit: str, zone: Any) -> TagQuality:
+    def result(self, name: str, unit: str, stretch: Callable[[int, int], Stretch]) -> TagQuality:
         seen = [float(x) for x in (self.low, self.high, *self.codes) if not np.isnan(x)]
-        low, high, span = min(seen, default=None), max(seen, default=None), self.high - self.low
+        missing, span = self.reasons.total(), self.high - self.low
         far = [x for x in self.codes if not self.low - span <= x <= self.high + span]
-        good = self.rows - self.reasons.total()
-        flats = self.flats.longest(0, zone)
+        codes = {f"{x:.9g}" if abs(x) >= _HUGE else f"{x:g}": self.codes[x] for x in far}
+        reasons = dict(sorted((+self.reasons).items(), key=lambda item: (-item[1], item[0])))
+        gaps = [stretch(a, b) for a, b in self.gaps.longest() if b - a + 1 >= MIN_GAP_ROWS]
+        frozen = [stretch(a, b) for a, b in self.flats.unusual(self.rows - missing)]
         lines = [  # a flat line is straight too
-            line
-            for line in self.lines.unusual(good, zone)
-            if all(min(f.end, line.end) - max(f.start, line.start) < line.rows / 2 for f in flats)
+            stretch(a, b)
+            for a, b in self.lines.unusual(self.rows - missing)
+            if all(min(b, d) - max(a, c) < (b - a + 1) / 2 for c, d in self.flats.longest())
         ]
+        low, high, states = min(seen, default=None), max(seen, default=None), list(self.states)
         return TagQuality(
-            name,
-            unit,
-            self.reasons.total(),
-            dict(sorted((+self.reasons).items(), key=lambda item: (-item[1], item[0]))),
-            low,
-            high,
-            self.gaps.longest(MIN_GAP_ROWS, zone),
-            self.flats.unusual(good, zone),
-            lines,
-            {
-                f"{code:.9g}" if abs(code) >= _HUGE else f"{code:g}": self.codes[code]
-                for code in far
-            },
-            list(self.states),
+            name, unit, missing, reasons, low, high, gaps, frozen, lines, codes, states
         )
 
 
 def _largest(sizes: np.ndarray) -> np.ndarray:
     """Return the positions of the `LISTED` largest; of equals, the earliest."""
     return np.argsort(-sizes, kind="stable")[:LISTED]
-
-
-def _as_stretches(found: np.ndarray, zone: Any) -> list[Stretch]:
-    return [Stretch(a, b, _time(c, zone), _time(d, zone)) for a, b, c, d in found.tolist()]
-
-
-def _time(microseconds: int, zone: Any) -> pd.Timestamp | None:
-    return None if microseconds == NO_TIME else pd.Timestamp(microseconds, unit="us", tz=zone)
 
 
 def _plain(value: Any) -> Any:

@@ -5,6 +5,7 @@ import codecs
 import csv
 import gzip
 import lzma
+import re
 import shutil
 import sys
 import tempfile
@@ -15,7 +16,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import date, datetime
 from io import BytesIO, StringIO
-from itertools import filterfalse
 from pathlib import Path
 from typing import IO, Any
 
@@ -35,8 +35,9 @@ _DECOMPRESSORS: dict[bytes, Any] = {
 }
 NOT_TEXT = (PARQUET, _ZIP, _OLD_EXCEL, *_DECOMPRESSORS)
 _LONGEST_QUOTED_CELL, _MOST_QUOTED_LINES = 1 << 16, 20
-_TOP_BYTES = 4096
-_NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_TELLING = re.compile(rb"[^\x01-\x7f][^\r\n]*")
+_NARROW = ["utf-8", "utf-8-sig", "cp1252"]
+_ENCODINGS = [*_NARROW, "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
 
 
 class NoRowsError(InputError):
@@ -53,10 +54,9 @@ def naming(source: str) -> Iterator[None]:
     """Put the file's name before whatever is wrong with it."""
     try:
         yield
-    except NoRowsError as error:
-        raise NoRowsError(f"{source}: {error}") from None
     except (InputError, csv.Error) as error:
-        raise InputError(f"{source}: {error}") from None
+        kind = type(error) if isinstance(error, InputError) else InputError
+        raise kind(f"{source}: {error}") from None
     except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         if getattr(error, "errno", None):  # the system's, not a decompressor's
             raise
@@ -69,12 +69,12 @@ def open_source(
 ) -> Iterator[tuple[IO[bytes], ReadOptions]]:
     """Yield text or Parquet bytes, and the options for reading them. Content decides, not names."""
     with ExitStack() as stack:
-        if path == "-":
-            file: IO[bytes] = sys.stdin.buffer
-        else:
-            file = stack.enter_context(Path(path).expanduser().open("rb"))
+        place = Path(path).expanduser()
+        file: IO[bytes] = sys.stdin.buffer if path == "-" else stack.enter_context(place.open("rb"))
         if not file.seekable():
-            file = _spool(file, stack)
+            pipe, file = file, stack.enter_context(tempfile.SpooledTemporaryFile(64 << 20))
+            shutil.copyfileobj(pipe, file)
+            file.seek(0)
         for start, decompress in _DECOMPRESSORS.items():
             if magic(file).startswith(start):
                 file = stack.enter_context(decompress(file))
@@ -93,6 +93,12 @@ def open_source(
         yield file, options
 
 
+def read_text(path: PathLike, encoding: str | None) -> tuple[bytes, ReadOptions]:
+    """Return a small file or workbook as UTF-8, and the options for reading that."""
+    with open_source(path, ReadOptions(encoding=encoding), Notes()) as (file, options):
+        return Lines(options.encoding, Notes()).feed(file.read(), final=True), options
+
+
 def magic(file: IO[bytes]) -> bytes:
     """Return the next four bytes, and leave them to be read."""
     start = file.read(4)
@@ -105,13 +111,6 @@ def to_csv(rows: Iterable[Sequence[Any]]) -> bytes:
     text = StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue().encode()
-
-
-def _spool(pipe: IO[bytes], stack: ExitStack) -> IO[bytes]:
-    file = stack.enter_context(tempfile.SpooledTemporaryFile(64 << 20))  # noqa: SIM115
-    shutil.copyfileobj(pipe, file)
-    file.seek(0)
-    return file
 
 
 def _sheet_rows(file: IO[bytes], sheet: str | None, notes: Notes) -> Iterable[Sequence[Any]]:
@@ -137,18 +136,18 @@ def _as_shown(cell: Any, timed: bool) -> Any:
     """Spell a typed cell so that it reads one way; a workbook gives midnight as a bare date."""
     if isinstance(cell, float):
         return cells.without_mark(cell)
-    return (
-        f"{cell} 00:00:00" if timed and type(cell) is date else getattr(cell, "value", cell)
-    )  # errors have one
+    if timed and type(cell) is date:
+        return f"{cell} 00:00:00"
+    return getattr(cell, "value", cell)  # errors have one
 
 
 class Lines:
     """Turns bytes, cut anywhere, into whole lines of UTF-8."""
 
     def __init__(self, encoding: str | None, notes: Notes) -> None:
-        self._notes = notes
+        self._notes, self._candidates = notes, _ENCODINGS
         self._decoder = codecs.getincrementaldecoder(encoding)("replace") if encoding else None
-        self._undecoded = self._held = self._start = b""
+        self._undecoded = self._held = b""
 
     def feed(self, data: bytes, final: bool = False) -> bytes:
         """Return the lines that are now whole; if `final`, all that is left."""
@@ -173,35 +172,23 @@ class Lines:
             yield text
 
     def _decode(self, data: bytes, final: bool) -> bytes:
-        if self._decoder is None:  # ASCII suits any narrow encoding, so the choice waits for more
-            self._start += data[: _TOP_BYTES - len(self._start)]
-            wide = 0 < self._start[:4].count(0) < 4 or self._start[:1] in (b"\xfe", b"\xff")
+        if self._decoder is None:
             data = self._undecoded + data
             end = len(data) if final else _end_of_lines(data)
             lines, self._undecoded = data[:end], data[end:]
-            if not lines or (lines.isascii() and not wide):
+            if lines.isascii() and b"\0" not in lines:  # ASCII needs no decoding, and shows nothing
+                self._candidates = _NARROW if lines else self._candidates
                 return lines
-            self._decoder = codecs.getincrementaldecoder(self._encoding(lines, wide))("replace")
-            self._undecoded = b""
+            import chardet
+
+            # The first line that is not ASCII decides, so that noise further down cannot.
+            size = max(next(_TELLING.finditer(lines)).end(), 64)
+            found = chardet.detect(lines, max_bytes=size, include_encodings=self._candidates)
+            name, self._undecoded = found["encoding"] or "utf-8", b""
+            if not name.lower().startswith("utf"):
+                self._notes.add(f"read as {name}; if names look wrong, set {option('encoding')}")
+            self._decoder = codecs.getincrementaldecoder(name)("replace")
         return self._decoder.decode(data, final).encode()
-
-    def _encoding(self, lines: bytes, wide: bool) -> str:
-        from charset_normalizer import from_bytes
-
-        # A few tag names cannot tell the legacy code pages apart: we offer the commonest alone.
-        odd_lines = filterfalse(bytes.isascii, lines.splitlines())
-        sample = lines[: len(lines) // 4 * 4] if wide else next(odd_lines)
-        found = from_bytes(sample, cp_isolation=_WIDE if wide else _NARROW, threshold=1)
-        best = next((one for one in found if "utf_8" in one.could_be_from_charset), found.best())
-        if best is None and (wide or not self._start.isascii()):  # further down, it is line noise
-            raise InputError(
-                "it is not text in UTF-8, UTF-16 or Windows-1252, nor a workbook or Parquet; "
-                f"name the text encoding with {option('encoding')}"
-            )
-        name = best.encoding if best else "utf-8"
-        if name in ("cp1252", "utf-8"):
-            self._notes.add(f"read as {name}; if names look wrong, set {option('encoding')}")
-        return name
 
 
 def _end_of_lines(text: bytes) -> int:

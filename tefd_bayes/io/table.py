@@ -27,6 +27,8 @@ from tefd_bayes.io.times import AmbiguousDatesError
 CHUNK_CELLS = 1 << 22
 CHUNKED_MEMORY_BYTES = 256 << 20
 _BAD_LINES_SHOWN = 5
+_TIME_ADVICE = ", ".join(map(option, ["time_format", "date_order", "time_column"]))
+_TABLE_ADVICE = ", ".join(map(option, ["delimiter", "header", "encoding"]))
 
 
 def read_table(path: PathLike, **options: Any) -> pd.DataFrame:
@@ -128,7 +130,7 @@ class ParsedFile:
         self._rows = np.concatenate(order)
         self.index = indexes[0].append(indexes[1:]) if parser.columns.clocks else pd.RangeIndex(end)
         if not parser.has_numbers:
-            advice = ", ".join(map(option, ["delimiter", "header", "good_quality"]))
+            advice = f"{_TABLE_ADVICE}, {option('good_quality')}"
             raise InputError(f"it holds no good number; see {advice}")
 
     @property
@@ -186,7 +188,7 @@ def _fill(store: Store, parser: Parser, blocks: Iterator[Block]) -> int:
     if not n_lines:
         raise NoRowsError("it has no rows of data")
     if not n_rows:
-        raise InputError(f"no row has a time and a value; see {option('time_format')}")
+        raise InputError(f"no row has a time and a value; see {_TIME_ADVICE}")
     return n_rows
 
 
@@ -206,13 +208,9 @@ def _judge_bad_lines(parser: Parser, rows: int) -> None:
     """Note a few bad lines, such as a torn one. Many mean that the file was misunderstood."""
     bad = parser.bad_lines
     if len(bad) > max(_BAD_LINES_SHOWN, rows // 20) or (bad and len(bad) >= rows):
-        timed = ["time_format", "date_order", "time_column"]
-        advice = ", ".join(
-            map(option, timed if bad[0].endswith("time") else ["delimiter", "header"])
-        )
-        raise InputError(
-            f"{counted(len(bad), 'line')} cannot be read, such as {bad[0]}; see {advice}"
-        )
+        advice = _TIME_ADVICE if bad[0].endswith("time") else _TABLE_ADVICE
+        lines = counted(len(bad), "line")
+        raise InputError(f"{lines} cannot be read, such as {bad[0]}; see {advice}")
     for line in bad[:_BAD_LINES_SHOWN]:
         parser.notes.add(f"left out {line}")
     if len(bad) > _BAD_LINES_SHOWN:

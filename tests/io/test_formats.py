@@ -59,6 +59,7 @@ def test_a_querys_range_is_not_the_time(inputs, clean, read):
     for other in (
         re.sub(r"([^,]+),plant", r"value,\1", text),
         text + text.replace("double", "long"),
+        text.replace(",2026", ",026", 1),  # one torn start does not make it move
     ):
         assert_frame_equal(read(other).tz_convert(None), clean)
     assert_frame_equal(read_table(inputs / "annotated-long.csv").tz_convert(None), clean)
@@ -227,9 +228,18 @@ def test_workbook_errors_and_midnight(read):
 
 def test_other_code_pages_take_an_option(read):
     content = "Давление;Температура\n1,5;2,5\n".encode("cp1251")
-    with pytest.raises(InputError, match="--encoding"):
-        read(content)
+    assert "--encoding" in reading_info(read(content)).notes[0]
     assert list(read(content, encoding="cp1251")) == ["Давление", "Температура"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("names", ["débit,température", "m³/h [°C],±½", "Kühler,“x” – €"])
+def test_names_survive_their_encoding(read, names, encoding):
+    assert list(read(f"{names}\n1.5,2.5\n".encode(encoding))) == names.split(",")
+
+
+def test_noise_does_not_change_the_encoding(clean, read):
+    assert_frame_equal(read(clean.to_csv().encode() + b"\xff\xfe,\x00,1,2,3\n"), clean)
 
 
 nan = np.nan
@@ -331,7 +341,7 @@ def test_named_lines_can_be_transposed(clean, read):
         (b"BZh91AY&SY not really", {}, "damaged"),
         (b"PAR1 not really", {}, "Parquet"),
         (b"\xd0\xcf\x11\xe0 not really", {}, "workbook"),
-        (np.random.default_rng(0).bytes(999), {}, "not text"),
+        (np.random.default_rng(0).bytes(999), {}, "--encoding"),
         ("a\n1\n", {"seperator": ","}, "no reading option"),
         ("a\n1\n", {"encoding": "klingon"}, "--encoding"),
         ("a\n1\n", {"interval": "5"}, "with its unit"),
