@@ -51,7 +51,7 @@ class _Progress:
     tags : list of str
         Those whose values identify a row. They stay when the model changes.
     held : dict or None
-        The "time" and "cells" of a row that has jumped ahead, until the next row settles it.
+        The "time", "line" and "cells" of a row that has jumped ahead, until the next settles it.
     arrived, waits : float, list of float
         When new rows last came, by this computer's clock, and the latest waits for them.
     silence : str
@@ -106,23 +106,26 @@ class Watcher:
         """Tell whether rows are this asset's, or certainly another's; None if nothing shows it."""
         return self._seen.agrees(self._identifying(self._conformed(table)))
 
-    def read(self, table: pd.DataFrame, reading: object) -> None:
+    def read(self, table: pd.DataFrame, reading: object, lines: np.ndarray) -> None:
         """Take the next rows of an input, which `reading` tells from the one before."""
         self._take_up_new_model()
         if reading is not self._input:
             self._input, self._is_skipping = reading, False
             self._seen.start_input()
-        progress, table = self._progress, self._with_held_row(self._conformed(table))
+        progress = self._progress
+        table, lines = self._with_held_row(self._conformed(table), lines)
         before, verdicts = copy(self._seen), self._seen.admit(self._identifying(table))
         if len(ahead := table.index[verdicts == AHEAD]):
-            rows = counted(len(ahead), "row")
-            note(f"{self.asset}: left out {rows} from {ahead[0]}, far ahead of the others")
+            rows, start = counted(len(ahead), "row"), _place(lines[verdicts == AHEAD][0], ahead[0])
+            note(f"{self.asset}: left out {rows} from {start}, far ahead of the others")
         if not self._is_skipping and SEEN in verdicts:
             self._note_skipping(table.index[verdicts == SEEN])
         self._is_skipping = verdicts[-1] == SEEN
-        for when, cells in table[verdicts == UNSURE].iterrows():
-            note(f"{self.asset}: the row of {when} is far ahead of the others, and waits for more")
-            progress.held = {"time": when.isoformat(), "cells": plain(cells.to_dict())}
+        for row in np.flatnonzero(verdicts == UNSURE):
+            line, when, cells = int(lines[row]), table.index[row], table.iloc[row].to_dict()
+            place = _place(line, when)
+            note(f"{self.asset}: {place} is far ahead of the others, and waits for the next row")
+            progress.held = {"time": when.isoformat(), "line": line, "cells": plain(cells)}
         if NEW in verdicts:
             try:
                 self._push(table[verdicts == NEW])
@@ -175,17 +178,22 @@ class Watcher:
         tags, numbers = self._progress.tags, table.select_dtypes("number")
         return numbers.reindex(columns=tags) if numbers.columns.isin(tags).any() else numbers
 
-    def _with_held_row(self, table: pd.DataFrame) -> pd.DataFrame:
+    def _with_held_row(
+        self, table: pd.DataFrame, lines: np.ndarray
+    ) -> tuple[pd.DataFrame, np.ndarray]:
         """Put the row that was held back before the first that may be new."""
         held, index = self._progress.held, table.index
         if not (held and isinstance(index, pd.DatetimeIndex)):
-            return table
+            return table, lines
         if not len(later := np.flatnonzero(index.as_unit("us").asi8 > self._seen.latest)):
-            return table
+            return table, lines
         self._progress.held, when = None, pd.Timestamp(held["time"])
         row = pd.DataFrame([held["cells"]], [when.tz_convert(index.tz) if index.tz else when])
         row = row.reindex(columns=table.columns).astype(table.select_dtypes("number").dtypes)
-        return table if when in index else pd.concat([table[: later[0]], row, table[later[0] :]])
+        if when in index:
+            return table, lines
+        lines = np.insert(lines, later[0], held.get("line", 0))
+        return pd.concat([table[: later[0]], row, table[later[0] :]]), lines
 
     def _push(self, table: pd.DataFrame) -> None:
         progress, first, now = self._progress, self._stream.position, time.time()
@@ -310,6 +318,10 @@ class Watcher:
             note(f"skipping rows from {index[0]}, since {self._state} has reached {latest}")
         else:
             note(f"skipping the first {counted(self._seen.n_taken, 'row')}: {self._state} has them")
+
+
+def _place(line: int, when: pd.Timestamp) -> str:
+    return f"line {line} ({when})" if line else str(when)
 
 
 def _edition(path: Path) -> tuple[int, int] | None:

@@ -107,9 +107,10 @@ class Watchers:
             is_busy = True
             try:
                 watcher = self._watcher(self._asset_of(batch, by), batch.table)
-                watcher.read(batch.table, batch.reading)
+                watcher.read(batch.table, batch.reading, batch.lines)
             except InputError as error:
                 self._fail(error, go_on=bool(batch.asset), about=batch.asset)
+        self._remember()
         return is_busy
 
     def _asset_of(self, batch: Batch, by: str) -> str:

@@ -144,6 +144,7 @@ class Scanner:
                 if is_prose and not any(map(cells.is_value, row)):
                     continue  # a title, a comment or a footer
                 is_cut = head.delimiter == " " or not lines[place].endswith(("\n", "\r"))
+                is_cut |= len(row) - 1 in parser.columns.other.values() and not head.ragged
                 if any(row[width:]) or (0 < len(row) < width and is_cut):
                     found = counted(len(row), "cell")
                     parser.bad_lines.append(f"line {number}: it has {found}, not {width}")

@@ -1,5 +1,6 @@
 """What a plant's ordinary year does to `tefd watch`. Later faults are still reported."""
 
+import gzip
 import json
 import os
 import shutil
@@ -102,9 +103,9 @@ def dated(rows, shift):
 
 
 MISHAPS = {
-    "2062": (lambda rows: dated(rows[:1], "13149D"), "far ahead"),
-    "an hour of 2062": (lambda rows: dated(rows[:20], "13149D"), "far ahead"),
-    "next week": (lambda rows: dated(rows[:1], "7D"), "far ahead"),
+    "2062": (lambda rows: dated(rows[:1], "13149D"), "from line 252 (2062"),
+    "an hour of 2062": (lambda rows: dated(rows[:20], "13149D"), "from line 252 (2062"),
+    "next week": (lambda rows: dated(rows[:1], "7D"), "line 252 (2026-03-08"),
     "an hour of next week": (lambda rows: dated(rows[:20], "7D"), ""),
     "torn": (lambda rows: "2026-03-01 20:00:00,5" + dated(rows[:1], "0D"), "line 252"),
     "torn quote": (lambda rows: '2026-03-01 20:00:00,"5\n', "line 252"),
@@ -192,6 +193,86 @@ def test_rows_written_just_before_a_rotation_are_read(follow, live, restart, rot
         follow(iter([]), "feed.csv")
         next(steps)
     assert story(follow(steps, "feed.csv")) == BOTH
+
+
+def numbered(_):
+    """Rotate as logrotate does, which compresses all but the latest."""
+    for n in (3, 2):
+        with suppress(FileNotFoundError):
+            Path(f"feed.csv.{n}.gz").rename(f"feed.csv.{n + 1}.gz")
+    if Path("feed.csv.1").exists():
+        Path("feed.csv.2.gz").write_bytes(gzip.compress(Path("feed.csv.1").read_bytes()))
+        shutil.copystat("feed.csv.1", "feed.csv.2.gz")
+    Path("feed.csv").replace("feed.csv.1")
+
+
+ROTATIONS = {
+    "logrotate": numbered,
+    "dated": lambda n: Path("feed.csv").rename(f"feed_2026-03-{n + 8}.csv"),
+    "counted": lambda n: Path("feed.csv").rename(f"feed-{n + 8}.csv"),
+    "copied": lambda n: shutil.copyfile("feed.csv", f"feed.csv.{9 - n}"),
+}
+
+
+def rotate_thrice(live, rotate, **style):
+    append(live[50:90].to_csv(header=False, **style))
+    for n, rows in enumerate([live[90:300], live[300:500], live[500:]]):
+        time.sleep(0.02)  # longer than a tick of the file system's clock
+        rotate(n)
+        rows.to_csv("feed.csv", **style)
+    yield
+
+
+def alarms(lines):
+    return [line["alarm"] for line in lines if line["what"] == "opened"]
+
+
+@pytest.mark.parametrize(("restart", "timed"), [(True, True), (True, False), (False, True)])
+@pytest.mark.parametrize("scheme", ROTATIONS)
+def test_every_rotation_that_was_missed_is_read_once(follow, live, scheme, restart, timed):
+    live[:50].to_csv("feed.csv", index=timed)
+    steps = rotate_thrice(live, ROTATIONS[scheme], index=timed)
+    if restart:
+        follow(iter([]), "feed.csv")
+        next(steps)
+    assert alarms(follow(steps, "feed.csv")) == [100, 400]
+    assert follow(iter([]), "feed.csv", "--heartbeat", "1h")[0]["position"] == 599
+
+
+@pytest.mark.parametrize("first_is_gone", [False, True])
+def test_rotations_are_found_without_a_row_to_know_them_by(watch, follow, live, first_is_gone):
+    live[: 50 * first_is_gone].to_csv("feed.csv")
+    follow(iter([]), "feed.csv")
+    next(rotate_thrice(live, ROTATIONS["dated"]))
+    if first_is_gone:
+        Path("feed_2026-03-8.csv").unlink()
+    assert story(follow(iter([]), "feed.csv")) == BOTH
+    assert ("rows may be missing" in watch.notes) == first_is_gone
+
+
+def test_a_neighbours_file_is_no_rotation(follow, plant, live):
+    live[:50].to_csv("feed.csv")
+    follow(iter([]), "feed.csv")
+    for name in ("feed-2.csv", "feed2.csv"):
+        plant(600, seed=2).to_csv(name)
+    live[50:].to_csv("feed.csv")
+    assert story(follow(iter([]), "feed.csv")) == BOTH
+
+
+def test_a_kill_while_catching_up_loses_no_file(follow, live, monkeypatch):
+    def write_once(*arguments):
+        write_archive(*arguments)
+        raise Killed
+
+    live[:50].to_csv("feed.csv")
+    follow(iter([]), "feed.csv")
+    next(rotate_thrice(live, numbered))
+    monkeypatch.setattr("tefd_bayes.cli._watcher.write_archive", write_once)
+    for _ in range(20):
+        with suppress(Killed):
+            follow(iter([]), "feed.csv", "--log", "log")
+            break
+    assert story(map(json.loads, Path("log").read_text().splitlines())) == BOTH
 
 
 def test_a_file_that_windows_has_locked_is_read_later(follow, live, monkeypatch):

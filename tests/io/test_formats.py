@@ -86,6 +86,14 @@ def test_a_line_torn_anywhere_spoils_no_other_row(clean, read, quoting):
             )
 
 
+def test_a_torn_name_is_no_tag_or_asset(read):
+    rows = [f"2026-03-14 06:0{n},P-1,flow,{n}\n" for n in range(8)]
+    for torn in ("2026-03-14 06:08,P\n", "2026-03-14 06:08,P-1,fl\n"):
+        table = read("".join(["time,asset,tag,value\n", *rows, torn]))
+        assert table.shape == (8, 1)
+        assert "left out line 10" in " ".join(reading_info(table).notes)
+
+
 def test_a_torn_line_is_named(inputs, clean):
     table = read_table(inputs / "torn-line.csv")
     assert_frame_equal(table, clean.drop(clean.index[[10, 11]]))
