@@ -7,51 +7,85 @@ residuals, and applies to the rows that it explains better than the baseline doe
 import numpy as np
 import pandas as pd
 
+from tefd_bayes.monitor.alarm.statistics import ENERGY, JUMP, N_STATISTICS, SOURCES, Alarm, weigh
 from tefd_bayes.monitor.baseline import Baseline
-from tefd_bayes.monitor.detector import Detector
-from tefd_bayes.monitor.normal.residuals import BEYOND, DEVIATION, INNOVATION, LEVEL, Regimes
+from tefd_bayes.monitor.normal.residuals import BEYOND, DEVIATION, INNOVATION, LEVEL, ROOM, Regimes
 
 _MOST_NEW_REGIMES = 4
-_STILL_FLAGGED = 0.2  # of the rows that were; fewer are the ways in and out
-_SPREAD_QUANTILE = 0.9  # 1.6 standard deviations, since one spell shows less than a baseline
+_STILL_FLAGGED = 0.05  # of the rows that were
+_USUAL, _USUAL_SIZE = 0.95, 1.96  # a share of the rows, and what Gaussian noise stays under in it
+_PLAINLY_OTHER = 2.0  # an offset or a spread, in the baseline's standard deviations
+_MARGIN = 1.25  # one spell shows less of a way of running than a baseline does
+_JUDGED = np.select([SOURCES == ENERGY, SOURCES == JUMP], [INNOVATION, DEVIATION], SOURCES)
 
 
 def accept(baseline: Baseline, values: np.ndarray) -> tuple[Baseline, np.ndarray]:
-    """Return the baseline under which these rows are normal, and which signals were not."""
+    """Return the baseline under which these rows are normal, and the signals that were not.
+
+    The signals come furthest first.
+    """
     model, width = baseline.model, values.shape[1]
     # Without suspects, so that each deviation is that from the others as they read.
     plain = model._replace(regimes=Regimes.baseline(width), is_input=np.ones(width, bool))
-    found = [one for _, one in Detector(plain, baseline.alarm).follow(values)]
-    residuals = np.concatenate([one.residuals[:, : BEYOND + 1] for one in found]).astype(float)
-    residuals[:, LEVEL] = np.vstack([one.levels for one in found])
-    residuals[:, DEVIATION] = residuals[:, LEVEL] - np.vstack([one.expected for one in found])
-    usual = np.ones((3, width))
-    usual[DEVIATION] = model.regression.noise
+    levels, expected, residuals = plain.judge(values)
+    residuals[:, LEVEL], residuals[:, ROOM] = levels, 1
+    residuals[:, DEVIATION] = (levels - expected) / model.regression.noise
 
-    flagged, unusual = _flags(baseline, values)
+    flagged, unusual = _flags(baseline, values), _unusual(baseline, values)
     enough = _STILL_FLAGGED * flagged.sum()
     for _ in range(_MOST_NEW_REGIMES):
         if flagged.sum() <= enough:
             break
-        rows = residuals[flagged]
-        offsets = _quantile(rows, 0.5)
-        scales = _quantile(np.abs(rows - offsets), _SPREAD_QUANTILE)[[INNOVATION, DEVIATION, LEVEL]]
-        offsets[BEYOND] = _quantile(rows, _SPREAD_QUANTILE)[BEYOND]
-        old = baseline.model.regimes
-        regimes = Regimes(
-            np.r_[old.offsets, offsets[None]],
-            np.r_[old.scales, np.maximum(scales / usual, 1)[None]],
-        )
-        baseline = baseline._replace(model=model._replace(regimes=regimes))
-        flagged, _ = _flags(baseline, values)
+        new = _regime(residuals[flagged], baseline.alarm)
+        new.offsets[0, DEVIATION] *= model.regression.noise
+        regimes = Regimes(*map(np.concatenate, zip(baseline.model.regimes, new, strict=True)))
+        wider = baseline._replace(model=model._replace(regimes=regimes))
+        before, flagged = flagged, _flags(wider, values)
+        if flagged.sum() >= before.sum():
+            break
+        baseline = wider
     return baseline, unusual
 
 
-def _flags(baseline: Baseline, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Mark the flagged rows, and the signals that are over a limit in many of them."""
-    found = [one for _, one in baseline.detector().follow(values)]
-    counts = sum((one.evidence.max(axis=1) >= 1).sum(axis=0) for one in found)
-    return np.concatenate([one.flags for one in found]), counts > np.max(counts) / 2
+def _regime(residuals: np.ndarray, alarm: Alarm) -> Regimes:
+    """Return the regime of some rows. It is the baseline's but where they clearly differ.
+
+    Chance differences in the other signals would outweigh a real one in a few.
+    """
+    offsets, centred = _quantile(residuals[:, :BEYOND], 0.5), residuals.copy()
+    centred[:, :BEYOND] -= offsets
+    spreads = np.maximum(_quantile(np.abs(centred[:, :BEYOND]), _USUAL) / _USUAL_SIZE, 1)
+    differs = np.maximum(np.abs(offsets), spreads) > _PLAINLY_OTHER
+    differs |= _excess(residuals, alarm) > 1
+    scales = _MARGIN * np.maximum(_excess(centred, alarm), spreads)
+    offsets = np.vstack([offsets * differs, _quantile(residuals[:, BEYOND], _USUAL)])
+    return Regimes(offsets[None], np.where(differs, spreads, 1)[None], scales[None])
+
+
+def _excess(residuals: np.ndarray, alarm: Alarm) -> np.ndarray:
+    """Return by what factor each residual must shrink for its statistics to let go in most rows."""
+    n_rows, _, width = residuals.shape
+    values = np.empty((n_rows, N_STATISTICS, width), np.float32)
+    silent = alarm._replace(weights=0 * alarm.weights)
+    weigh(silent, residuals, np.ones(n_rows, bool), silent.new_memory(), values)
+    start = (SOURCES == ENERGY)[:, None]  # an energy is counted from 1
+    sizes = _quantile(np.abs(values + start), _USUAL)
+    excess = sizes * alarm.weights / (alarm.release + start * alarm.weights)
+    return np.array([excess[kind == _JUDGED].max(axis=0) for kind in range(BEYOND)])
+
+
+def _flags(baseline: Baseline, values: np.ndarray) -> np.ndarray:
+    return np.concatenate([found.flags for _, found in baseline.detector().follow(values)])
+
+
+def _unusual(baseline: Baseline, values: np.ndarray) -> np.ndarray:
+    """Return the signals that are over a limit in many rows, furthest first."""
+    alarm, last = baseline.alarm, np.empty((1, N_STATISTICS, values.shape[1]), np.float32)
+    *_, residuals = baseline.model.judge(values)
+    evidence = weigh(alarm, residuals, np.isfinite(values).any(axis=1), alarm.new_memory(), last)
+    counts = (evidence.max(axis=1) >= 1).sum(axis=0)
+    order = np.argsort(-np.log1p(evidence).sum(axis=(0, 1)))
+    return order[counts[order] > counts.max() / 2]
 
 
 def _quantile(cells: np.ndarray, share: float) -> np.ndarray:

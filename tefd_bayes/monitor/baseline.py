@@ -37,7 +37,7 @@ class Baseline(NamedTuple):
 
 
 def fit_baseline(
-    stretches: list[np.ndarray], is_input: np.ndarray, false_alarm_rate: float
+    stretches: list[np.ndarray], is_input: np.ndarray, false_alarm_rate: float, verbose: bool
 ) -> tuple[Baseline, np.ndarray]:
     """Learn unbroken stretches of normal rows. Also marks the cells that were left out of them."""
     from tefd_bayes.monitor.alarm.limits import calibrate
@@ -50,7 +50,7 @@ def fit_baseline(
     values[np.isinf(values)] = np.nan
 
     def fit(stop: int = len(values)) -> Fit:
-        return fit_normal_model(np.split(values[:stop], cuts[cuts < stop]), is_input)
+        return fit_normal_model(np.split(values[:stop], cuts[cuts < stop]), is_input, verbose)
 
     # A wild reading would bend the first fit too, so it goes before that.
     left_out = stand_ins(values)

@@ -48,13 +48,13 @@ class Columns:
         self.names, self.watched, self.states = names, watched, dict(states or {})
         place = {name: number for number, name in enumerate(names)}
         self._own_places = np.array([place[name] for name in watched])
+        self._in_order = np.arange(len(watched))  # the places where there is no other column
         self._last: tuple[Any, np.ndarray] = (None, self._own_places)
 
     def of_table(self, table: pd.DataFrame) -> np.ndarray:
         """Return the watched columns as floats, with NaN for a missing value."""
         places = self.places(table.columns)
-        is_whole = np.array_equal(places, np.arange(table.shape[1]))
-        chosen = table if is_whole else table.iloc[:, places]
+        chosen = table if places is self._in_order else table.iloc[:, places]
         if self.states or not all(dtype.kind in "fiub" for dtype in chosen.dtypes):
             chosen = pd.DataFrame(
                 {name: self._read(chosen.iloc[:, j], name) for j, name in enumerate(self.watched)}
@@ -68,7 +68,7 @@ class Columns:
         if type(row) is np.ndarray and row.ndim == 1:
             columns, cells = range(len(row)), row
         elif isinstance(row, dict | Mapping):
-            columns, cells = list(row), list(row.values())
+            columns, cells = list(row), row.values()
         elif isinstance(row, pd.Series):
             columns, cells = row.index, row.values
         elif hasattr(row, "_fields"):
@@ -82,10 +82,12 @@ class Columns:
         places = self.places(columns)
         if not self.states:
             try:
-                return np.asarray(cells, np.float64).take(places)[None]
+                is_array = type(cells) is np.ndarray
+                values = cells.astype(float) if is_array else np.fromiter(cells, float, len(cells))
+                return (values if places is self._in_order else values.take(places))[None]
             except (TypeError, ValueError):  # text, which may lie in a column that is not watched
                 pass
-        chosen = pd.DataFrame([np.asarray(cells, object)[places]], columns=self.watched)
+        chosen = pd.DataFrame([np.array([*cells], object)[places]], columns=self.watched)
         return np.array(self.of_table(chosen), order="C")
 
     def _read(self, column: pd.Series, name: str) -> np.ndarray:
@@ -115,7 +117,9 @@ class Columns:
         for name, given in zip(found, map(str, columns), strict=True):
             if name != given and given in self.watched and name not in self.names:
                 raise InputError(f"The data has two columns called {given!r}.")
-        self._last = (columns, places := self._find(found))
+        places = self._find(found)
+        places = self._in_order if np.array_equal(places, range(len(found))) else places
+        self._last = (columns, places)
         return places
 
     def _find(self, found: list[str]) -> np.ndarray:

@@ -12,6 +12,7 @@ LEAST_INNOVATION = 0.003  # the same for its next value; an interpolated archive
 EXTRAPOLATION = 8.0  # standard errors by which a term may be wrong outside its known range
 GAIN_EXTRAPOLATION = 20.0  # the same for the dynamics, which are linear and use every signal
 SUSPECT = 4.0  # the deviation from which a signal no longer helps to predict the others
+ECHO = 2.0  # times the innovation that a suspect causes in another signal, which is not believed
 FAR_OUT = 2.5  # times the usual peak of a block, from which baseline cells are left out
 
 # Limits

@@ -8,11 +8,12 @@ import numpy as np
 
 from tefd_bayes._shared.bundle import bundle
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.monitor.alarm.statistics import N_MEMORIES, N_STATISTICS, Alarm, weigh
+from tefd_bayes.monitor.alarm.statistics import N_MEMORIES, N_STATISTICS, SLOW_SPAN, Alarm, weigh
 from tefd_bayes.monitor.events.grouping import CLOSED, Rules, Slots, group, rules
-from tefd_bayes.monitor.events.history import Rows
+from tefd_bayes.monitor.events.history import CONDITIONS, EXPECTATIONS, INNOVATIONS, LEVELS, Rows
 from tefd_bayes.monitor.normal.gaussian import Predictor, innovations_of
 from tefd_bayes.monitor.normal.model import NormalModel
+from tefd_bayes.monitor.normal.regression import plausible
 from tefd_bayes.monitor.normal.residuals import INNOVATION, Judge, Past, judge_for, residuals_of
 from tefd_bayes.monitor.normal.signals import Signals, encode
 from tefd_bayes.monitor.tables import chunks
@@ -23,26 +24,15 @@ class Detection(NamedTuple):
 
     Attributes
     ----------
-    levels, expected : ndarray
-        Each signal, and what it should have been.
-    innovations, residuals : ndarray
-        See `normal.residuals`.
-    condition : ndarray
-        Whether each cell's instrument is working, frozen or missing.
-    evidence : ndarray
-        See `alarm.statistics`.
+    cells : ndarray
+        As in `Rows`, for every signal.
     scores, strengths : ndarray
         See `events.grouping`.
     is_quiet : bool
         Whether no event is open, and no instrument has failed.
     """
 
-    levels: np.ndarray
-    expected: np.ndarray
-    innovations: np.ndarray
-    condition: np.ndarray
-    residuals: np.ndarray
-    evidence: np.ndarray
+    cells: np.ndarray
     scores: np.ndarray
     strengths: np.ndarray
     is_quiet: bool
@@ -54,9 +44,8 @@ class Detection(NamedTuple):
 
     def rows(self, start: int, times: np.ndarray, width: int) -> Rows:
         """Return what events are described from, for the first `width` signals: the sensors."""
-        if width == self.levels.shape[1]:
-            return Rows(start, times, *self[:4])
-        return Rows(start, times, *[kind[:, :width].copy() for kind in self[:4]])
+        is_whole = width == self.cells.shape[2]
+        return Rows(start, times, self.cells if is_whole else self.cells[..., :width].copy())
 
 
 class Memory(NamedTuple):
@@ -83,11 +72,12 @@ class Detector:
     def __init__(self, model: NormalModel, alarm: Alarm) -> None:
         judge = judge_for(model.dynamics, model.regression, model.regimes, model.is_input)
         width = len(model.wander)
-        self._stages = _Stages(model.signals, model.dynamics.predictor(), judge, alarm, rules())
+        predictor = model.dynamics.predictor(alarm.usual_energy * SLOW_SPAN)
+        self._stages = _Stages(model.signals, predictor, judge, alarm, rules())
         self.memory = Memory(
             model.signals.new_memory(),
-            np.full((model.dynamics.lags, width), np.nan),
-            Past.none(model.regression),
+            model.dynamics.new_memory(),
+            Past.none(judge),
             alarm.new_memory(),
             Slots.empty(width),
         )
@@ -124,10 +114,17 @@ def _detect(values: np.ndarray, running: np.ndarray, run: Any) -> tuple:
     last = np.empty((1, N_STATISTICS, values.shape[1]), np.float32)
     evidence = weigh(stages.alarm, errors, running, memory.statistics, last)
     scores, strengths = group(stages.rules, evidence, running & ~is_settling, memory.slots)
-    n_signs = 0
+    cells, n_signs = np.empty((len(values), 4, values.shape[1]), np.float32), 0
+    ranges = stages.judge.ranges
+    for row in range(len(values)):
+        for j in range(values.shape[1]):
+            level, low, high = levels[row, j], ranges[0, j], ranges[1, j]
+            cells[row, LEVELS, j] = level
+            cells[row, EXPECTATIONS, j] = plausible(expected[row, j], level, low, high)
+        for j in range(values.shape[1]):
+            cells[row, INNOVATIONS, j] = errors[row, INNOVATION, j]
+            cells[row, CONDITIONS, j] = condition[row, j]
+            n_signs += condition[row, j]
     for strength in strengths.ravel():
         n_signs += strength != CLOSED
-    for state in condition.ravel():
-        n_signs += state
-    cells = levels, expected, errors[:, INNOVATION].copy(), condition
-    return (*cells, errors, evidence, scores, strengths, n_signs == 0)
+    return cells, scores, strengths, n_signs == 0

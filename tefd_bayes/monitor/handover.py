@@ -4,6 +4,7 @@ import numpy as np
 
 from tefd_bayes._shared.archive import State
 from tefd_bayes.monitor.events.episode import COUNT, DEVIATION_SQUARE, EXPECTED, LEVEL, LEVEL_SQUARE
+from tefd_bayes.monitor.events.history import CONDITIONS, EXPECTATIONS, LEVELS
 
 
 def handed_over(old: State, fresh: State) -> State:
@@ -24,12 +25,10 @@ def handed_over(old: State, fresh: State) -> State:
     shift = np.divide(old_mean - mean, spread, out=np.zeros(len(mean)), where=has_scale)
 
     def rows(state: State) -> State:
-        return state | {
-            "levels": gain * moved(state["levels"], np.nan) + shift,
-            "expected": gain * moved(state["expected"], np.nan) + shift,
-            "innovations": moved(state["innovations"], np.nan),
-            "condition": moved(state["condition"]),
-        }
+        cells = moved(state["cells"], np.nan)
+        cells[:, [LEVELS, EXPECTATIONS]] = gain * cells[:, [LEVELS, EXPECTATIONS]] + shift
+        cells[:, CONDITIONS] = np.nan_to_num(cells[:, CONDITIONS])
+        return state | {"cells": cells}
 
     def episode(state: State) -> State:
         sums = {name: moved(array) for name, array in state["sums"].items()}

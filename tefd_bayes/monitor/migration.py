@@ -9,6 +9,7 @@ from tefd_bayes.monitor.baseline import Backtest
 from tefd_bayes.monitor.events.episode import NO_SLOT
 from tefd_bayes.monitor.naming.signature import DEVIATION as DEVIATION_MOMENT
 from tefd_bayes.monitor.naming.signature import FEATURES
+from tefd_bayes.monitor.normal.gaussian import Dynamics
 from tefd_bayes.monitor.normal.regression import Regression
 from tefd_bayes.monitor.normal.residuals import DEVIATION, LEVEL, Regimes
 from tefd_bayes.monitor.storage import to_state
@@ -36,10 +37,10 @@ def upgraded_monitor(state: State) -> State:
         "spread": sensors["spread"],
         "patience": sensors["patience"].T,
     }
+    dynamics = Dynamics.of_one_group(*map(old["model"].get, ("centre", "precision", "noise")))
     model = {
         "signals": signals,
-        "dynamics": old["model"]
-        | {"ranges": [zeros - np.inf, zeros + np.inf], "gain_errors": np.zeros((width, width))},
+        "dynamics": to_state(dynamics),
         "regression": to_state(regression),
         "regimes": to_state(Regimes.baseline(width)),
         "wander": sensors["wander"] * constants.DRIFTING / _OLD_DRIFTING,
@@ -166,4 +167,5 @@ def upgraded_stream(state: State, fresh: State) -> State:
 
 
 def _rows(old: State) -> State:
-    return old | {"innovations": old["residuals"], "expected": np.zeros_like(old["levels"])}
+    kinds = old["levels"], np.zeros_like(old["levels"]), old["residuals"], old["condition"]
+    return {"start": old["start"], "times": old["times"], "cells": np.stack(kinds, axis=1)}

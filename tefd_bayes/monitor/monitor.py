@@ -131,7 +131,7 @@ class FaultMonitor:
         check_kind(self.classifier, frames[0].shape[1])
         named = tables.row_labels(labels, [len(frame) for frame in frames])
         layout = Layout.of(frames, self.inputs, self.running)
-        model = training.fit_normal(frames, named, layout, rate)
+        model = training.fit_normal(frames, named, layout, rate, self.verbose)
         runs, rng = list(zip(frames, named, strict=True)), np.random.default_rng(self.random_state)
         cases = training.gather_cases(model, runs, self.n_jobs, self.verbose)
         model.namer.fit(cases, self.classifier, rng, n_jobs=self.n_jobs, verbose=self.verbose)
@@ -183,7 +183,7 @@ class FaultMonitor:
         model, frame = self._model, _with_rows(table)
         model.check_pace(tables.nanoseconds(frame.index))
         baseline, unusual = acceptance.accept(model.baseline, model.layout.readings(frame))
-        tags = [model.layout.signals[j] for j in np.flatnonzero(unusual)]
+        tags = [model.layout.signals[j] for j in unusual]
         first = frame.index.start if isinstance(frame.index, pd.RangeIndex) else 0
         period = Period(
             tables.period_of(frame.index, first, first + len(frame) - 1), len(frame), tags

@@ -9,7 +9,13 @@ import pandas as pd
 from tefd_bayes._shared.names import NORMAL, UNKNOWN
 from tefd_bayes._shared.words import and_list, duration, numbers
 
+_TRIFLE = 0.05
 _VERBS = {"noisier": "grew noisier", "frozen": "froze", "missing": "stopped reporting"}
+
+
+def is_off(shift: float, move: float, band: float) -> bool:
+    """Tell whether a shift from the expected value is real, and no trifle beside the whole move."""
+    return abs(shift) > max(band, _TRIFLE * abs(move))
 
 
 @dataclass(frozen=True)
@@ -47,13 +53,18 @@ class SensorChange:
     band: float
     unit: str
 
+    @property
+    def is_off(self) -> bool:
+        """Whether it left its expected value, and did not merely go where the others led it."""
+        return is_off(self.after - self.expected, self.after - self.before, self.band)
+
     def __str__(self) -> str:
         unit = f" {self.unit.strip()}".rstrip()
         if self.change in _VERBS:
             return f"{self.name} {_VERBS[self.change]}"
         if np.isnan(self.after):
             return f"{self.name} took a value that it never had before"
-        if abs(self.after - self.expected) > self.band:
+        if self.is_off:
             after, expected = numbers(self.after, self.expected)
             return f"{self.name} read {after}{unit} where {expected} was expected"
         before, after = numbers(self.before, self.after)

@@ -17,6 +17,7 @@ _N_PARTS = 3
 _BLINDER = 3.0  # times; by this much a later part must be more sensitive, to be preferred
 _SLIGHT = 1.5  # the severity of some thirty rows at the limit
 _UNSOUND = 0.25  # of rows flagged in the back-test
+_TELLING_ROWS = 100  # a shorter back-test fails for want of rows to fit on, however sound they are
 
 
 def find_normal(
@@ -73,7 +74,8 @@ def search_baseline(
     if not candidates:
         raise InputError(f"No third of the history can serve as a baseline. {errors[0]}")
     monitor = _most_sensitive(candidates)
-    looks_unsound = (monitor.summary()["backtest"]["false_alarm_rate"] or 0) > _UNSOUND
+    backtest = monitor.summary()["backtest"]
+    looks_unsound = backtest["rows"] >= _TELLING_ROWS and backtest["false_alarm_rate"] > _UNSOUND
 
     diagnosis = monitor.diagnose(frame)
     normal = np.isfinite(monitor.columns_.of_table(frame)).any(axis=1)
@@ -83,7 +85,10 @@ def search_baseline(
             normal[rows] &= diagnosis.faults[rows] == NORMAL
         elif event.severity > _SLIGHT or diagnosis.scores[event.alarm : event.end + 1].max() > 2:
             # What took long to be noticed may have begun as long before that again.
-            normal[max(2 * event.onset_low - event.alarm, 0) : event.end + 1] = False
+            # One that began within another event cannot have begun before that one.
+            is_beside = not normal[event.onset_low]
+            start = event.onset_low - (event.alarm - event.onset_low) * (not is_beside)
+            normal[max(start, 0) : event.end + 1] = False
     return normal, looks_unsound
 
 

@@ -7,12 +7,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from tefd_bayes._shared.ahead import ahead
 from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.rows import NO_TIME
 from tefd_bayes.monitor.detector import Detection, Memory
 from tefd_bayes.monitor.events.describe import Describer
 from tefd_bayes.monitor.events.episode import NO_SLOT, Episode
-from tefd_bayes.monitor.events.tracker import Part, Tracker
+from tefd_bayes.monitor.events.history import EXPECTATIONS, LEVELS
+from tefd_bayes.monitor.events.tracker import Tracker
 from tefd_bayes.monitor.handover import handed_over
 from tefd_bayes.monitor.migration import upgraded_stream
 from tefd_bayes.monitor.model import Model
@@ -23,6 +25,8 @@ from tefd_bayes.monitor.storage import from_state, to_state
 from tefd_bayes.monitor.tables import LONG_GAP, as_table, chunks, follows_gap, nanoseconds
 
 _NO_TIMES, _LABELLED = np.array([NO_TIME]), (pd.Series, pd.DataFrame)
+_Piece = tuple[slice, np.ndarray, np.ndarray]  # rows of a table, with their values and times
+_ONE_ROW = slice(0, 1)
 _TABLE_ROWS = 2**16  # converted at a time, so that a long table is never copied whole
 
 
@@ -68,9 +72,8 @@ class Stream:
         readings = np.empty((len(table), self._width)) if expected else None
         news: list[tuple[Any, int, int]] = []
         described: dict[int, Event] = {}
-        for rows, values, times in self._pieces(table):
-            codes[rows], found = self._advance(values, times)
-            scores[rows] = found.scores
+        for (rows, values, times), (found, is_restart) in self._detections(table):
+            codes[rows], scores[rows] = self._names(times, found, is_restart), found.scores
             if readings is not None:
                 readings[rows] = self._expected(values, times, found)
             for what, position, episode in self._tracker.take_news():
@@ -97,18 +100,19 @@ class Stream:
             label = row.name if row.ndim == 1 else row.index[0]
             if isinstance(label, pd.Timestamp):
                 times, self._zone = np.array([label.value]), label.tz
-        codes, found = self._advance(values, times)
+        found, is_restart = self._detect((_ONE_ROW, values, times))
+        name = self._model.namer.names[self._names(times, found, is_restart).item()]
         for what, _, episode in self._tracker.take_news():
             if what == "ended":
                 del self._votes[episode.number]
-        return Status(self.position - 1, self._model.namer.names[codes.item()], found.scores.item())
+        return Status(self._tracker.position - 1, name, found.scores.item())
 
     def open_events(self) -> list[Event]:
         """Return the events that have not ended, as far as they are known."""
         return [self._event(episode, ongoing=True) for episode in self._tracker.episodes]
 
-    def _pieces(self, table: pd.DataFrame) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        """Check a table, and cut it into pieces that hold no gap in time."""
+    def _detections(self, table: pd.DataFrame) -> Iterator[tuple[_Piece, tuple[Detection, bool]]]:
+        """Check a table, and detect in pieces that hold no gap in time, ahead of the caller."""
         model, times = self._model, nanoseconds(table.index)
         model.check_pace(times)
         self._zone = getattr(table.index, "tz", None)
@@ -120,37 +124,41 @@ class Stream:
                 cuts.update(
                     (np.flatnonzero(follows_gap(own[1:], own[:-1], model.interval)) + 1).tolist()
                 )
-            for start, stop in pairwise(sorted(cuts)):
-                rows = slice(first + start, first + stop)
-                yield rows, np.array(values[start:stop], order="C"), own[start:stop].copy()
+            pieces = (
+                (slice(first + a, first + b), np.array(values[a:b], order="C"), own[a:b].copy())
+                for a, b in pairwise(sorted(cuts))
+            )
+            yield from ahead(self._detect, pieces)
 
-    def _advance(self, values: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, Detection]:
-        interval, layout, first = self._model.interval, self._layout, self._tracker.position
-        if interval and follows_gap(times.item(0), self._last_time, interval):
+    def _detect(self, piece: _Piece) -> tuple[Detection, bool]:
+        """Return what the detector makes of a piece, and whether a long gap restarted it."""
+        (_, values, times), interval, layout = piece, self._model.interval, self._layout
+        first, last, self._last_time = times.item(0), self._last_time, times.item(-1)
+        is_restart = False
+        if interval and follows_gap(first, last, interval):
             self._detector.forget_last_rows()
-            if follows_gap(times.item(0), self._last_time, interval, LONG_GAP):
+            if is_restart := follows_gap(first, last, interval, LONG_GAP):
                 self._detector = self._model.baseline.detector()
-                self._tracker.interrupt()
-        self._last_time = times.item(-1)
         found = self._detector.push(layout.extended(values, times), layout.is_running(values))
-        parts = self._tracker.push(
-            found.rows(first, times, self._width), found.strengths, found.is_quiet
-        )
+        return found, is_restart
 
-        return self._names(parts, first, len(times)), found
-
-    def _names(self, parts: list[Part], first: int, n_rows: int) -> np.ndarray:
+    def _names(self, times: np.ndarray, found: Detection, is_restart: bool) -> np.ndarray:
         """Return each row's code: that of its strongest event, where a name beats "unknown"."""
-        codes = np.empty(n_rows, int)
+        if is_restart:
+            self._tracker.interrupt()
+        first = self._tracker.position
+        parts = self._tracker.push(found.rows(first, times, self._width), *found[2:])
+        codes = np.empty(len(times), int)
         codes.fill(NORMAL_CODE)
-        strongest = np.zeros(n_rows if len(parts) > 1 else 0)
+        strongest = np.zeros(len(times)) if len(parts) > 1 else None
         for episode, span, strengths in parts:
             if episode.number not in self._votes:
                 self._votes[episode.number] = Votes(self._model.namer)
             frozen = episode.sums.stuck > 0 if episode.slot == NO_SLOT else None
-            votes, rows = self._votes[episode.number], slice(span.start - first, span.stop - first)
-            own = votes.add(span, episode.sums.background, strengths[0] > 0, frozen)
-            if len(parts) == 1:
+            votes, start = self._votes[episode.number], span.start - first
+            own = votes.add(span, episode.sums.background, strengths.item(0) > 0, frozen)
+            rows = slice(start, start + len(own))
+            if strongest is None:
                 codes[rows] = own
                 break
             claims = strengths * np.where(own == UNKNOWN_CODE, 1e-20, 1)
@@ -160,7 +168,8 @@ class Stream:
 
     def _expected(self, values: np.ndarray, times: np.ndarray, found: Detection) -> np.ndarray:
         signals, layout = self._model.baseline.model.signals, self._layout
-        readings = signals.decode(layout.extended(values, times), found.levels, found.expected)
+        levels, expected = found.cells[:, LEVELS], found.cells[:, EXPECTATIONS]
+        readings = signals.decode(layout.extended(values, times), levels, expected)
         return np.where(layout.is_running(values)[:, None], readings[:, : self._width], np.nan)
 
     def _renamed(self) -> list[int]:
@@ -200,6 +209,7 @@ class Stream:
                 "sensor": own.window.shape[1],
                 "lag": len(own.window),
                 "factor": len(own.past.bases),
+                "regime": len(own.past.costs),
             }
             self._detector.memory = from_state(Memory, state["detector"], sizes)
         else:

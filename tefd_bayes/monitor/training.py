@@ -29,7 +29,11 @@ class _Stretch(NamedTuple):
 
 
 def fit_normal(
-    tables: list[pd.DataFrame], labels: list[np.ndarray], layout: Layout, false_alarm_rate: float
+    tables: list[pd.DataFrame],
+    labels: list[np.ndarray],
+    layout: Layout,
+    false_alarm_rate: float,
+    verbose: bool,
 ) -> Model:
     """Learn the rows labelled normal."""
     times = [nanoseconds(table.index) for table in tables]
@@ -49,7 +53,7 @@ def fit_normal(
     layout = layout.narrowed(np.vstack(gathered(values)), np.concatenate(gathered(times)))
     signals = gathered([layout.readings(table) for table in tables])
     is_input = np.arange(len(layout.signals)) >= len(layout.sensors)
-    baseline, marks = fit_baseline(signals, is_input, false_alarm_rate)
+    baseline, marks = fit_baseline(signals, is_input, false_alarm_rate, verbose)
 
     left_out, ends = [], np.cumsum([len(rows) for rows in signals])
     for (run, rows), own in zip(stretches, np.split(marks, ends[:-1]), strict=True):

@@ -257,5 +257,5 @@ def _line(change: SensorChange) -> tuple[str, str, str, str]:
     if np.isnan(change.after) or change.change == "missing":
         return "", "", "", ""
     off = change.after - change.expected
-    difference = "+" * (off > 0) + rounded(off) if abs(off) > change.band else ""
+    difference = "+" * (off > 0) + rounded(off) if change.is_off else ""
     return *numbers(change.after, change.expected), difference, change.unit

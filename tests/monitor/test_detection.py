@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from tefd_bayes import FaultMonitor
+from tefd_bayes import FaultMonitor, load
 
 
 def flagged(monitor, table):
@@ -134,7 +134,48 @@ def test_a_step_in_a_slow_sensor_is_flagged_for_as_long_as_it_lasts(memory):
 def test_a_set_point_that_had_never_moved_is_one_brief_event(plant):
     run = plant(2000, 17).assign(target=np.repeat([4.2, 4.7], [1700, 300]))
     (event,) = FaultMonitor().fit(run[:1500]).diagnose(run).events
-    assert (event.onset, event.sensors) == (1700, ["target"]) and event.end < 1740
+    assert (event.onset, event.sensors) == (1700, ["target"]) and event.end < 1703
+
+
+def mixed(n_rows, width, seed=0):
+    """Sensors that each read a mixture of eight slow drivers, with noise of 1."""
+    rng = np.random.default_rng(seed)
+    drivers = lfilter([0.3], [1, -0.95], rng.normal(size=(n_rows, 8)), axis=0)
+    return drivers @ rng.normal(size=(8, width)) + rng.normal(size=(n_rows, width))
+
+
+def test_a_lasting_bias_is_one_event_whatever_it_echoes_in():
+    rows = mixed(7000, 50)
+    monitor = FaultMonitor().fit(rows[:4000])
+    for sensor in range(8):
+        (event,) = monitor.diagnose(rows[4000:] + 10 * (np.arange(50) == sensor)).events
+        assert event.sensors[0] == f"x{sensor + 1}"
+
+
+def test_gaps_that_the_baseline_lacked_raise_no_alarm_in_a_very_tight_relation(plant):
+    run, rng = plant(9000, 5), np.random.default_rng(0)
+    run["copy"] = run["feed"] + 0.008 * rng.normal(size=len(run))
+    later = run[3000:].mask(rng.random((6000, 7)) < 0.2)
+    assert flagged(FaultMonitor().fit(run[:3000]), later).mean() < 0.01
+
+
+def test_a_wide_plant_keeps_the_relations_between_far_apart_columns():
+    rng = np.random.default_rng(0)
+    rows = np.tile(rng.normal(size=(1300, 200)), 2) + 0.1 * rng.normal(size=(1300, 400))
+    rows[rng.random(rows.shape) < 0.02] = np.nan
+    rows[1150:, ::50] += 0.2 * rng.choice([-4, 4], (150, 8))  # within each sensor's own range
+    FaultMonitor().fit(rows[:1000]).save("wide.tefd")
+    monitor = load("wide.tefd")
+    flags = flagged(monitor, rows[1000:])
+    assert not flags[:150].any() and flags[160:].all()
+    assert monitor._model.baseline.model.dynamics.noise.max() < 0.3
+
+
+def test_what_is_expected_of_a_sensor_stays_near_its_range_when_others_run_wild():
+    rows = mixed(2300, 12)
+    monitor, run = FaultMonitor().fit(rows[:2000]), rows[2000:] + 300 * (np.arange(12) >= 4)
+    sound = monitor.expected(run).to_numpy()[:, :4]
+    assert (np.abs(sound).max(axis=0) < 4 * np.abs(rows[:, :4]).max(axis=0)).all()
 
 
 def test_a_sudden_recovery_is_no_lasting_step():

@@ -1,6 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+
+from tefd_bayes.monitor.results import SensorChange
 
 
 def test_a_second_fault_has_its_own_event_name_and_end(plant, tree):
@@ -11,6 +15,12 @@ def test_a_second_fault_has_its_own_event_name_and_end(plant, tree):
     assert (fouling.fault, fouling.sensors[0]) == ("fouling", "temperature")
     assert abs(fouling.onset - 400) <= 1 and 599 <= fouling.end < 630 and 899 <= leak.end < 930
     assert leak.severity > fouling.severity
+
+
+def test_a_sensor_that_mostly_went_where_the_others_led_it_is_said_to_have_moved():
+    change = SensorChange("valve", 9, "up", 39.2, 74.4, 1, 1, 0, 0, 0, 75.0, 0.2, "%")
+    assert str(change) == "valve rose from 39.2 to 74.4 %"
+    assert str(replace(change, expected=60.0)) == "valve read 74.4 % where 60.0 was expected"
 
 
 def test_an_unknown_fault_does_not_take_the_name_of_an_open_one(plant, tree):

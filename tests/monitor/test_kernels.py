@@ -6,7 +6,6 @@ import pytest
 
 from tefd_bayes.monitor.alarm import statistics
 from tefd_bayes.monitor.events import grouping, onset
-from tefd_bayes.monitor.events.history import Rows
 from tefd_bayes.monitor.naming import signature
 from tefd_bayes.monitor.naming.novelty import Exemplars, NoveltyTest
 from tefd_bayes.monitor.normal import residuals
@@ -20,9 +19,8 @@ def gaussian(rng, width, lags):
     mixing = rng.normal(size=(size, 2 * size))
     covariance = mixing @ mixing.T / size
     precision = np.linalg.inv(covariance)
-    noise, ranges = precision.diagonal()[-width:] ** -0.5, np.tile([[-9.0], [9]], width)
-    gains = np.zeros((width, width), np.float32)
-    return Dynamics(rng.normal(size=size), precision, noise, ranges, gains), covariance
+    noise = precision.diagonal()[-width:] ** -0.5
+    return Dynamics.of_one_group(rng.normal(size=size), precision, noise), covariance
 
 
 def conditional(covariance, window, wanted):
@@ -41,10 +39,27 @@ def test_innovations_are_the_errors_of_gaussian_conditioning(share_missing):
     rows = np.where(rng.random((30, 4)) < share_missing, np.nan, rng.normal(size=(30, 4)))
     found = innovations_of(model.predictor(), rows[2:], rows[:2].copy())
     for row, sensor in np.ndindex(found.shape):
-        window = rows[row : row + 3].ravel() - model.centre
+        window = rows[row : row + 3].ravel() - model.centre[0]
         mean, variance = conditional(covariance, window, [8 + sensor])
         error = (window[8 + sensor] - mean.item()) / variance.item() ** 0.5
         np.testing.assert_allclose(found[row, sensor], error, atol=1e-8)
+
+
+def test_each_signal_is_predicted_by_its_home_group_alone():
+    rng = np.random.default_rng(9)
+    parts, members = [gaussian(rng, 3, 2)[0] for _ in range(2)], np.array([[4, 0, 2], [2, 1, 3]])
+    centre, precision = (np.concatenate([part[k] for part in parts]) for k in (2, 3))
+    noise = np.r_[parts[0].noise[1], parts[1].noise[[1, 0, 2]], parts[0].noise[0]]
+    whole = Dynamics(members, np.array([0, 1, 1, 1, 0]), centre, precision, noise, [], np.eye(5))
+    rows = np.where(rng.random((40, 5)) < 0.1, np.nan, rng.normal(size=(40, 5)))
+    predictor, recent = whole.predictor(), whole.new_memory()
+    found = np.vstack([innovations_of(predictor, one, recent) for one in np.split(rows, [1, 2, 9])])
+    for part, signals, own in zip(parts, members, [slice(2), slice(3)], strict=True):
+        alone = innovations_of(part.predictor(), rows.take(signals, axis=1), part.new_memory())
+        np.testing.assert_allclose(found[:, signals[own]], alone[:, own])
+        responses = whole.step_responses()[:, signals[own]]
+        np.testing.assert_allclose(responses, part.step_responses()[:, own])
+    np.testing.assert_allclose(whole.gains()[np.ix_(members[1], members[1])], parts[1].gains())
 
 
 def test_missing_cells_are_completed_by_their_conditional_moments():
@@ -56,14 +71,14 @@ def test_missing_cells_are_completed_by_their_conditional_moments():
         gaps = np.flatnonzero(np.isnan(window))
         window[gaps], own = conditional(covariance, window, gaps)
         spreads[np.ix_(gaps, gaps)] += own
-    complete(windows, model.precision, moments := np.zeros((6, 6)))
+    complete(windows, model.precision[0], moments := np.zeros((6, 6)))
     np.testing.assert_allclose(windows, means, atol=1e-8)
     np.testing.assert_allclose(moments, spreads, atol=1e-8)
 
 
 def test_step_responses_are_the_innovations_after_a_step():
     model, _ = gaussian(np.random.default_rng(2), 3, 2)
-    model, step = model._replace(centre=np.zeros(9)), np.tile([0.0, 1, 0], (3, 1))
+    model, step = model._replace(centre=np.zeros((1, 9))), np.tile([0.0, 1, 0], (3, 1))
     after = innovations_of(model.predictor(), step, np.zeros((2, 3)))
     np.testing.assert_allclose(model.step_responses()[:, 1], after[:, 1])
     np.testing.assert_allclose(model.gains()[1], after[-1])
@@ -116,7 +131,7 @@ def test_expected_values_are_the_sum_of_the_terms():
         gaussian(rng, 3, 1)[0], regression, residuals.Regimes.baseline(3), np.zeros(3, bool)
     )
     found, expected, _ = residuals.residuals_of(
-        judge, levels, 0 * levels, residuals.Past.none(regression)
+        judge, levels, 0 * levels, residuals.Past.none(judge)
     )
     slow = pd.Series(levels[:, 0]).ewm(alpha=0.2, adjust=False).mean()
     by_hand = 0.5 + 2 * slow - np.abs(levels[:, 1] - 0.3) + 3 * slow * levels[:, 1]
@@ -179,12 +194,10 @@ def test_onset_evidence_is_that_of_a_regression_on_each_shape():
 
 def test_a_signature_is_the_mean_since_the_start():
     rng = np.random.default_rng(7)
-    levels, expected, innovations = rng.normal(size=(3, 60, 2)).astype(np.float32)
-    rows = Rows(
-        0, np.zeros(60, np.int64), levels, expected, innovations, np.zeros((60, 2), np.int8)
-    )
+    cells = rng.normal(size=(60, 4, 2)).astype(np.float32)
+    levels, expected, innovations, _ = cells.swapaxes(0, 1)
     moments = signature.running_moments(
-        signature.new_sums(2), rows, np.full(2, 0.5), np.ones((3, 2))
+        signature.new_sums(2), cells, np.full(2, 0.5), np.ones((3, 2))
     )
     features = dict(zip(signature.FEATURES, signature.features(moments)[-1], strict=True))
     np.testing.assert_allclose(features["level"], levels.mean(axis=0) - 1, atol=1e-5)

@@ -36,7 +36,7 @@ def test_the_refinery_upset(real_data):
     table = tb.read_table(real_data / "petrobras" / "real_process_data.csv")
     monitor = tb.FaultMonitor().fit(table["2017-12-24 12:00":"2018-01-01 00:00"])
     flags = monitor.predict(table["2018-01-01 00:00":"2018-01-02 06:15"]) != "normal"
-    assert flags[:-4].mean() <= 0.1  # a tag that had been stale comes alive
+    assert flags[:-4].mean() <= 0.02
     assert flags[-4:].any()
     early = tb.FaultMonitor().fit(table[:"2017-12-28 00:00"])  # by then, other events are open
     assert early.events(table)["onset_time"].between("2018-01-02 05:55", "2018-01-02 06:10").any()

@@ -1,5 +1,7 @@
 """Everyday plants: the monitor is quiet while they are well, and sees their faults."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -171,6 +173,23 @@ def test_an_accepted_load_is_normal_and_hides_no_fault():
     assert flags[everyday.between(34, 37)].mean() <= 0.03 and not flags[:BASELINE].any()
     assert flags[FAULT].mean() >= 0.9 and flags[hot & ~FAULT].mean() >= 0.9
     assert monitor.summary()["accepted"][0]["n_rows"] == 4 * DAY
+
+
+@pytest.mark.parametrize("fault", ["reactor coolant temperature step", "C header pressure loss"])
+def test_an_accepted_change_in_few_of_many_sensors_is_normal_the_next_time(fault):
+    sample = tb.datasets.load_sample()
+    monitor = tb.FaultMonitor().fit(sample.train.only("normal").tables)
+    monitor.accept(sample.train.only(fault)[0].table)
+    assert flagged(monitor, sample.test.only(fault)[0].table).mean() < 0.1
+    assert flagged(monitor, sample.test.only("A feed loss")[0].table)[160:].mean() > 0.75
+    assert "valve" in monitor.summary()["accepted"][0]["tags"][0]
+
+
+def test_a_short_history_keeps_its_sound_start_and_raises_no_warning():
+    for run in tb.datasets.load_sample().test.only("A feed loss", "C header pressure loss"):
+        with warnings.catch_warnings(action="error"):
+            normal = tb.find_normal(run.table)
+        assert normal[:155].all() and not normal[165:].any()
 
 
 @pytest.mark.parametrize("name", ["slow fouling", "three grades", "a fault in the baseline"])

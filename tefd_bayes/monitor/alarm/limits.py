@@ -58,7 +58,9 @@ def calibrate(model: NormalModel, residuals: np.ndarray, false_alarm_rate: float
     quantile = NormalDist().inv_cdf
     limits *= quantile(false_alarm_rate / 2) / quantile(_USUAL_RATE / 2)
     in_use = (SPANS == 1) | (len(residuals) >= _SPANS_IN_BASELINE * SPANS)
-    weights = (in_use[:, None] & ~model.is_input) / limits
+    # A constant has no noise to average away, and its averages would only prolong each move.
+    is_judged = ((model.signals.spread > 0) | (SPANS == 1)[:, None]) & ~model.is_input
+    weights = (in_use[:, None] & is_judged) / limits
     return Alarm(energy, weights.astype(np.float32), constants.RELEASE)
 
 

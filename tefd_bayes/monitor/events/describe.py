@@ -23,7 +23,7 @@ from tefd_bayes.monitor.events.ranking import rank_sensors
 from tefd_bayes.monitor.normal.model import NormalModel
 from tefd_bayes.monitor.normal.residuals import DEVIATION
 from tefd_bayes.monitor.normal.signals import FROZEN
-from tefd_bayes.monitor.results import Event, SensorChange
+from tefd_bayes.monitor.results import Event, SensorChange, is_off
 
 _ROWS_TO_COMPARE, _LEAST_ROWS = 48, 8
 _SEEN = 3.0  # the log odds from which a sensor has an onset of its own
@@ -142,8 +142,9 @@ class Describer:
         readings, bands, changes = signals.in_units(levels), self.model.bands(), []
         for j, strength in strengths.items():
             # Where the other sensors foresaw its move, its own past is what to compare with.
-            is_off = abs(shift[j]) > 2 * noise[j] or not is_known[j]
-            move = shift[j] if is_off else means[LEVEL, j] - old[j]
+            move = means[LEVEL, j] - old[j]
+            if is_off(shift[j], move, 2 * noise[j]) or not is_known[j]:
+                move = shift[j]
             change: Any = "up" if move > 0 else "down"
             if episode.sums.stuck[j]:
                 change = "frozen" if episode.sums.stuck[j] == FROZEN else "missing"

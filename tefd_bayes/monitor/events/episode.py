@@ -7,7 +7,7 @@ import numpy as np
 
 from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.monitor.events.history import Rows
+from tefd_bayes.monitor.events.history import EXPECTATIONS, INNOVATIONS, LEVELS, Rows
 from tefd_bayes.monitor.storage import from_state, to_state
 
 ROWS_BEFORE, ROWS_AFTER = 704, 64  # around the alarm, kept to find the onset
@@ -72,17 +72,9 @@ class Episode:
     def add(self, rows: Rows, strengths: np.ndarray, is_newest: bool) -> None:
         """Take in rows in which it is flagged. What the sensors do tells of the newest event."""
         self.end, self.end_time = rows.stop - 1, rows.times.item(-1)
-        if is_newest:
-            _add_up(
-                rows.levels,
-                rows.expected,
-                rows.innovations,
-                strengths,
-                self.n_flagged,
-                self.load,
-                self.sums.totals,
-            )
-        self.n_flagged, self.load = self.n_flagged + len(strengths), self.load + strengths.sum()
+        totals = self.sums.totals
+        self.load = _add_up(rows.cells, strengths, self.n_flagged, self.load, totals, is_newest)
+        self.n_flagged += len(strengths)
 
     @property
     def means(self) -> np.ndarray:
@@ -105,25 +97,27 @@ class Episode:
 
 @kernel
 def _add_up(
-    levels: np.ndarray,
-    expected: np.ndarray,
-    innovations: np.ndarray,
+    cells: np.ndarray,
     strengths: np.ndarray,
     n_flagged: int,
     load: float,
     totals: np.ndarray,
-) -> None:
-    for row in range(len(levels)):
+    is_newest: bool,
+) -> float:
+    """Add rows to the totals, if they tell of this event; return its load with them."""
+    for row in range(len(cells)):
         # The rows in which the alarm only dies away must not water down what was wrong.
         load += strengths[row]
         weight = min(strengths[row] * (n_flagged + row + 1) / load, 1.0) ** 4
-        for j in range(levels.shape[1]):
-            level, innovation = np.float64(levels[row, j]), np.float64(innovations[row, j])
+        for j in range(cells.shape[2] if is_newest else 0):
+            level, expected = np.float64(cells[row, LEVELS, j]), cells[row, EXPECTATIONS, j]
+            innovation = np.float64(cells[row, INNOVATIONS, j])
             if level == level:
                 surprise = innovation**2 if innovation == innovation else 1.0
                 totals[COUNT, j] += weight
                 totals[LEVEL, j] += weight * level
                 totals[LEVEL_SQUARE, j] += weight * level**2
-                totals[EXPECTED, j] += weight * expected[row, j]
-                totals[DEVIATION_SQUARE, j] += weight * (level - expected[row, j]) ** 2
+                totals[EXPECTED, j] += weight * expected
+                totals[DEVIATION_SQUARE, j] += weight * (level - expected) ** 2
                 totals[INNOVATION_SQUARE, j] += weight * surprise
+    return load

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-Cells = Annotated[np.ndarray, np.float32, "row", "sensor"]
+LEVELS, EXPECTATIONS, INNOVATIONS, CONDITIONS = range(4)
 
 
 class Rows(NamedTuple):
@@ -14,30 +14,44 @@ class Rows(NamedTuple):
     Attributes
     ----------
     times : ndarray
-    levels, expected : ndarray
-        Each signal, and what it should have been.
-    innovations, condition : ndarray
-        See `normal.residuals` and `normal.signals`.
+    cells : ndarray
+        By row, the four properties below. One array is quicker to hand to a kernel than four.
     """
 
     start: int
     times: Annotated[np.ndarray, np.int64, "row"]
-    levels: Cells
-    expected: Cells
-    innovations: Cells
-    condition: Annotated[np.ndarray, np.int8, "row", "sensor"]
+    cells: Annotated[np.ndarray, np.float32, "row", 4, "sensor"]
 
     @staticmethod
     def none(start: int, width: int) -> "Rows":
         """Return no rows."""
-        cells = np.empty((0, width), np.float32)
-        return Rows(start, np.empty(0, np.int64), cells, cells, cells, cells.astype(np.int8))
+        return Rows(start, np.empty(0, np.int64), np.empty((0, 4, width), np.float32))
 
     @staticmethod
     def joined(pieces: list["Rows"]) -> "Rows":
         """Return a copy of consecutive pieces, as one."""
-        _, *arrays = zip(*pieces, strict=True)
-        return Rows(pieces[0].start, *map(np.concatenate, arrays))
+        starts, times, cells = zip(*pieces, strict=True)
+        return Rows(starts[0], np.concatenate(times), np.concatenate(cells))
+
+    @property
+    def levels(self) -> np.ndarray:
+        """Each sensor's signal."""
+        return self.cells[:, LEVELS]
+
+    @property
+    def expected(self) -> np.ndarray:
+        """What each signal should have been."""
+        return self.cells[:, EXPECTATIONS]
+
+    @property
+    def innovations(self) -> np.ndarray:
+        """See `normal.residuals`."""
+        return self.cells[:, INNOVATIONS]
+
+    @property
+    def condition(self) -> np.ndarray:
+        """Whether each instrument was working, frozen or missing."""
+        return self.cells[:, CONDITIONS]
 
     @property
     def stop(self) -> int:
@@ -47,7 +61,7 @@ class Rows(NamedTuple):
     def between(self, start: int, stop: int) -> "Rows":
         """Return those of the rows from `start` up to `stop` that are here."""
         rows = slice(max(start - self.start, 0), max(stop - self.start, 0))
-        return Rows(max(start, self.start), *(array[rows] for array in self[1:]))
+        return Rows(max(start, self.start), self.times[rows], self.cells[rows])
 
 
 class History:

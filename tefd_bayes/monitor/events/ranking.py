@@ -16,6 +16,7 @@ MAX_SENSORS = 40
 
 _SHARES = np.array([[4], [3], [1]]) / 8  # of the move, the deviation and the innovation
 _INVOLVED = 1.9  # a sensor that is as usual has about 1.4
+_BRIEF = 0.6  # by this share more can an event of one row show by chance
 _DWARFED = 0.05  # of the strongest sensor's evidence
 
 
@@ -38,7 +39,8 @@ def rank_sensors(
     ]
     evidence = np.prod((1 + np.abs(np.nan_to_num(squares))) ** (_SHARES / 2), axis=0)
     evidence *= early.condition[0] == WORKING  # a failed instrument has an event of its own
-    least = np.clip(_DWARFED * evidence.max(), min(_INVOLVED, evidence.max()), None)
+    by_chance = _INVOLVED * (1 + _BRIEF / episode.n_flagged)
+    least = np.clip(_DWARFED * evidence.max(), min(by_chance, evidence.max()), None)
     order = np.argsort(-evidence, kind="stable").tolist()
     chosen = {witness, *(j for j in order[: MAX_SENSORS - 1] if evidence[j] >= least)}
     return {j: float(evidence[j]) for j in order if j in chosen}

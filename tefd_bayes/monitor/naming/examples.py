@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tefd_bayes.monitor.baseline import Baseline
-from tefd_bayes.monitor.events.history import Rows
+from tefd_bayes.monitor.events.history import CONDITIONS, Rows
 from tefd_bayes.monitor.naming.signature import (
     DEVIATION,
     LEVEL,
@@ -72,7 +72,7 @@ def _case(baseline: Baseline, width: int, values: np.ndarray, lead: int) -> Case
     pieces, marks = [], []
     for piece, found in baseline.detector().follow(values):
         pieces.append(found.rows(piece.start, np.zeros(len(found.scores), np.int64), width))
-        marks.append(found.flags | (found.condition == FROZEN).any(axis=1))
+        marks.append(found.flags | (found.cells[:, CONDITIONS] == FROZEN).any(axis=1))
         if piece.stop > lead + 2 * _LONGEST_CASE and any(map(np.any, marks)):
             break
     flags = np.concatenate(marks)
@@ -103,7 +103,7 @@ def draw_examples(
             chosen = later[places.astype(int)]
             rows = case.rows.between(first + start, first + start + chosen.max() + 1)
             sums, calm = new_sums(len(noise)), np.zeros((3, len(noise)))
-            moments.append(running_moments(sums, rows, noise, calm)[chosen])
+            moments.append(running_moments(sums, rows.cells, noise, calm)[chosen])
             ages.append(chosen + 1)
     drawn, age = np.concatenate(moments), np.concatenate(ages)
     wanders = _steadiness(cases) < _STEADY

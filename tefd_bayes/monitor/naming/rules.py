@@ -45,7 +45,7 @@ class Wording:
                 for (column, is_left), threshold in tests.items()
                 for place, sensor in [divmod(column, len(self.sensors))]
             ]
-            clauses.sort(key=lambda clause: " at most " in clause)  # what stands out comes first
+            clauses.sort(key=lambda clause: "at most " in clause)  # what stands out comes first
             rules.append(f"IF {' AND '.join(clauses) or 'anything is wrong'} THEN {faults[label]}")
         return rules
 
@@ -72,9 +72,10 @@ class Wording:
                 noise, usual = self.model.regression.noise, "expected"
             distance = rounded(size * noise[sensor] * spread)
             return f"{name} is {beyond} {distance}{unit} {side} {usual}"
+        keeps = "keeps" if beyond == "more than" else "does not keep"
         return {
             "surprise": f"{name} is {over} {size:.2g} times as erratic as usual",
             "share": f"{name} is {over} {size:.2g} times as erratic as the whole plant",
-            "steadiness": f"{name} is {beyond} {size:.0%} one-sided {side} its forecast",
+            "steadiness": f"{name} {keeps} {side} its forecast ({beyond} {size:.0%} one-sided)",
             "slowness": f"{name} is {over} {size:.2g} times as sluggish as noise",
         }[feature]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.monitor.events.history import Rows
+from tefd_bayes.monitor.events.history import CONDITIONS, EXPECTATIONS, INNOVATIONS, LEVELS
 from tefd_bayes.monitor.normal.signals import FROZEN
 
 # The features of each sensor, which `rules` puts into words.
@@ -24,16 +24,6 @@ def new_sums(width: int) -> np.ndarray:
     return sums
 
 
-def running_moments(
-    sums: np.ndarray, rows: Rows, noise: np.ndarray, background: np.ndarray
-) -> np.ndarray:
-    """Add rows to `sums`; return the moments since the start, by row, kind and sensor.
-
-    `noise` is the size of a normal deviation, and `background` is as in `episode.Sums`.
-    """
-    return _accumulate(*rows[2:], noise, background, sums)
-
-
 def amplified(moments: np.ndarray, gains: np.ndarray) -> np.ndarray:
     """Return the moments if each cell's departure from normal were `gains` times as large."""
     result, gains = moments.copy(), gains[:, None]
@@ -44,19 +34,17 @@ def amplified(moments: np.ndarray, gains: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _accumulate(
-    levels: np.ndarray,
-    expected: np.ndarray,
-    innovations: np.ndarray,
-    condition: np.ndarray,
-    noise: np.ndarray,
-    background: np.ndarray,
-    sums: np.ndarray,
+def running_moments(
+    sums: np.ndarray, cells: np.ndarray, noise: np.ndarray, background: np.ndarray
 ) -> np.ndarray:
-    moments = np.empty((len(levels), N_MOMENTS, levels.shape[1]))
-    for row in range(len(levels)):
-        for j in range(levels.shape[1]):
-            error, level = innovations[row, j] - background[1, j], levels[row, j]
+    """Add the cells of `Rows` to `sums`; return the moments so far, by row, kind and sensor.
+
+    `noise` is the size of a normal deviation, and `background` is as in `episode.Sums`.
+    """
+    moments = np.empty((len(cells), N_MOMENTS, len(noise)))
+    for row in range(len(cells)):
+        for j in range(len(noise)):
+            error, level = cells[row, INNOVATIONS, j] - background[1, j], cells[row, LEVELS, j]
             if error == error:
                 sums[_COUNT, j] = min(sums[_COUNT, j] + 1, _MEMORY)
                 rate, total = 1 / sums[_COUNT, j], error
@@ -68,8 +56,8 @@ def _accumulate(
                 sums[SLOW_SQUARE, j] += rate * (total * total / 4 - sums[SLOW_SQUARE, j])
             if level == level:
                 sums[_LEVEL_COUNT, j] = min(sums[_LEVEL_COUNT, j] + 1, _MEMORY)
-                rate, frozen = 1 / sums[_LEVEL_COUNT, j], condition[row, j] == FROZEN
-                deviation = (level - expected[row, j] - background[2, j]) / noise[j]
+                rate, frozen = 1 / sums[_LEVEL_COUNT, j], cells[row, CONDITIONS, j] == FROZEN
+                deviation = (level - cells[row, EXPECTATIONS, j] - background[2, j]) / noise[j]
                 sums[LEVEL, j] += rate * (level - background[0, j] - sums[LEVEL, j])
                 sums[FROZEN_SHARE, j] += rate * (frozen - sums[FROZEN_SHARE, j])
                 sums[DEVIATION, j] += rate * (deviation - sums[DEVIATION, j])

@@ -1,4 +1,4 @@
-"""An event's name: the classifier votes on each flagged row, and the votes so far decide."""
+"""An event's name: the classifier votes on the flagged rows, and the votes so far decide."""
 
 from typing import Annotated, NamedTuple, Self
 
@@ -13,6 +13,7 @@ from tefd_bayes.monitor.naming.signature import N_SUMS, new_sums, running_moment
 from tefd_bayes.monitor.storage import from_state, to_state
 
 _MATURE_ROWS = 64  # a younger signature says less, so its vote counts less
+_STRIDES = (1, 2, 4, 8)  # in each stretch of that many rows, and ever after
 _VOTE_MEMORY = 128
 _ESTABLISHED_ROWS = 256
 _REACH_BESIDE = 0.75  # of the distance from an exemplar within which a signature is known
@@ -50,22 +51,31 @@ class Votes:
 
         `frozen` marks the sensors of an instrument event.
         """
-        namer, counts = self._namer, self._counts
-        moments = running_moments(counts.sums, rows, namer.noise, background)
+        namer, first = self._namer, self.age + 1
+        moments = running_moments(self._counts.sums, rows.cells, namer.noise, background)
         self.age += len(moments)
-        codes = np.full(len(moments), UNKNOWN_CODE if is_flagged else NORMAL_CODE)
-        if is_flagged and namer.experts:
-            shape = (len(namer.faults) + 1, len(namer.rules))
-            if counts.edition != namer.edition or counts.rule_votes.shape != shape:
-                counts = _Counts(
-                    counts.sums, np.zeros((3, shape[0])), np.zeros(shape), namer.edition
-                )
-                self._counts = counts
-            ages = np.arange(self.age - len(moments) + 1, self.age + 1)
+        if not (is_flagged and namer.experts):
+            return np.full(len(moments), UNKNOWN_CODE if is_flagged else NORMAL_CODE)
+        if self._counts.edition != namer.edition:
+            self._start_again()
+        codes, tally = np.empty(len(moments), int), self._counts.tally
+        codes.fill(leader := tally[_VOTES].argmax())
+        forced = (
+            0 if tally.item(_VOTES, leader) else first
+        )  # an event never waits for its first vote
+        rows_ages = range(first, self.age + 1)
+        if voting := [age for age in rows_ages if age == forced or not age % _stride(age)]:
+            ages, strides = np.array(voting), np.array([*map(_stride, voting)])
             # Beside another event, what is left after taking that one off can look like anything.
-            reach = _REACH_BESIDE if background.any() else 1.0
-            _count(*namer.assess(moments, ages, frozen, reach), ages, *counts[1:3], codes)
+            reach = _REACH_BESIDE if np.count_nonzero(background) else 1.0
+            opinions = namer.assess(moments.take(ages - first, axis=0), ages, frozen, reach)
+            _count(*opinions, ages, strides, first, tally, self._counts.rule_votes, codes)
         return codes
+
+    def _start_again(self) -> None:
+        n_codes, n_rules = len(self._namer.faults) + 1, len(self._namer.rules)
+        tallies = np.zeros((3, n_codes)), np.zeros((n_codes, n_rules))
+        self._counts = _Counts(self._counts.sums, *tallies, self._namer.edition)
 
     def verdict(self) -> tuple[str, float, str]:
         """Return the name given to most rows, the probability that it is right, and its rule."""
@@ -87,8 +97,15 @@ class Votes:
     def restore(self, state: State) -> Self:
         """Go on from `to_state`."""
         self._counts = from_state(_Counts, state, {"sensor": len(self._namer.noise)})
+        if self._counts.rule_votes.shape != (len(self._namer.faults) + 1, len(self._namer.rules)):
+            self._start_again()
         self.age, self.announced = int(state["age"]), str(state["announced"])
         return self
+
+
+def _stride(age: int) -> int:
+    """Return for how many rows a vote stands. An old signature hardly changes from row to row."""
+    return _STRIDES[age // _MATURE_ROWS] if age < _MATURE_ROWS * len(_STRIDES) else _STRIDES[-1]
 
 
 @kernel
@@ -97,24 +114,31 @@ def _count(
     rules: np.ndarray,
     is_novel: np.ndarray,
     ages: np.ndarray,
+    strides: np.ndarray,
+    first_age: int,
     tally: np.ndarray,
     rule_votes: np.ndarray,
     codes: np.ndarray,
 ) -> None:
+    """Count the votes cast at these ages, and write the leader into `codes` from each one on."""
     votes = tally[_VOTES]
-    for row in range(len(codes)):
-        weight = min(ages[row], _MATURE_ROWS)
+    for k, age in enumerate(ages):
+        weight = min(age, _MATURE_ROWS) * strides[k]
         # A recognised fault that grows past all that training showed is still that fault.
-        is_established = ages[row] > _ESTABLISHED_ROWS and votes.argmax() != UNKNOWN_CODE
-        if not (is_novel[row] and is_established):
+        is_established = age > _ESTABLISHED_ROWS and votes.argmax() != UNKNOWN_CODE
+        if not (is_novel[k] and is_established):
             for code in range(len(votes)):
-                if is_novel[row]:
+                if is_novel[k]:
                     vote = 0.0 if code else float(weight)
                 else:
-                    vote = weight * probabilities[row, code - 1] if code else 0.0
-                votes[code] += vote - votes[code] / _VOTE_MEMORY
-                rule_votes[code, rules[row]] += vote
-        codes[row], total = votes.argmax(), votes.sum()
-        tally[_NAMED_ROWS, codes[row]] += 1
+                    vote = weight * probabilities[k, code - 1] if code else 0.0
+                votes[code] += vote - votes[code] * strides[k] / _VOTE_MEMORY
+                rule_votes[code, rules[k]] += vote
+        leader, total = votes.argmax(), votes.sum()
+        for row in range(
+            age - first_age, ages[k + 1] - first_age if k + 1 < len(ages) else len(codes)
+        ):
+            codes[row] = leader
+        tally[_NAMED_ROWS, leader] += strides[k]
         for code in range(len(votes)):
-            tally[_SHARES, code] += votes[code] / total
+            tally[_SHARES, code] += strides[k] * votes[code] / total

@@ -7,8 +7,10 @@ from operator import itemgetter
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from tefd_bayes._shared.progress import progress_bar
 from tefd_bayes.monitor import constants
 from tefd_bayes.monitor.normal.gaussian import Dynamics, complete, innovations_of
+from tefd_bayes.monitor.normal.groups import related_groups
 from tefd_bayes.monitor.normal.sample import N_FOLDS, Sample
 
 _MAX_LAGS = 4
@@ -16,36 +18,61 @@ _MAX_WINDOW = 1000  # cells; more lags than the first must fit within this
 _RIDGES = (1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-6)
 _WORTHWHILE = 0.01  # a more complex model must cut the typical error by this share
 _FREE_LEVEL = 1e3  # the variance granted to a drifting signal's level
-_EM_STEPS, _NOTABLE_GAPS = 4, 0.002
+_MOST_EM_STEPS, _NOTABLE_GAPS = 8, 0.002
+_TIGHTENING = 1.1  # EM goes on while any relation does so; the tightest take longest
 
 Gaussian = tuple[np.ndarray, np.ndarray]  # a centre and a precision
 
 
-def fit_dynamics(sample: Sample, drifting: np.ndarray) -> tuple[Dynamics, np.ndarray]:
+def fit_dynamics(
+    sample: Sample, drifting: np.ndarray, verbose: bool
+) -> tuple[Dynamics, np.ndarray]:
     """Return the model, and the sample's innovations, each from a fit that has not seen its block.
 
     Limits need those, since a model's errors on its own training rows are too small.
     """
-    levels, (n_rows, width) = sample.levels, sample.levels.shape
+    filled, (n_rows, width) = sample.filled(), sample.levels.shape
     shortest = np.diff(sample.starts, append=n_rows).min()
     most = max(min(_MAX_LAGS, min(n_rows * 3 // 5, _MAX_WINDOW) // width - 1, shortest // 4), 1)
+    # Too wide a plant for one window has a single lag, so all its groups have the same.
+    members, homes = related_groups(filled, drifting, _MAX_WINDOW // 3)
+    noise, innovations = np.empty(width), np.empty((n_rows, width))
+    gain_errors, gaussians = np.zeros((width, width), np.float32), []
+    for group, signals in enumerate(progress_bar(members, show=verbose, label="Fitting groups")):
+        part = sample._replace(levels=sample.levels.take(signals, axis=1))
+        model, own = _fit_group(part, drifting[signals], most)
+        is_home = homes[signals] == group
+        noise[signals[is_home]] = model.noise[is_home]
+        innovations[:, signals[is_home]] = own[:, is_home]
+        gain_errors[np.ix_(signals, signals[is_home])] = model.gain_errors[:, is_home]
+        gaussians.append((model.centre, model.precision))
+    centre, precision = map(np.concatenate, zip(*gaussians, strict=True))
+    ranges = np.array([filled.min(axis=0), filled.max(axis=0)])
+    return Dynamics(members, homes, centre, precision, noise, ranges, gain_errors), innovations
+
+
+def _fit_group(sample: Sample, drifting: np.ndarray, most: int) -> tuple[Dynamics, np.ndarray]:
+    """Fit one Gaussian with at most this many lags; also return the innovations."""
+    levels, width = sample.levels, len(drifting)
     moments = _moments(sample._replace(levels=sample.filled()), most)
     lags, ridge = _choose(moments, drifting, most)
-    for _ in range(_EM_STEPS if np.isnan(levels).mean() > _NOTABLE_GAPS else 0):
-        moments = _moments(sample, most, _gaussian(moments.sum(axis=0), drifting, ridge))
+    precisions = np.zeros((most + 1) * width)
+    for _ in range(_MOST_EM_STEPS if np.isnan(levels).mean() > _NOTABLE_GAPS else 0):
+        gaussian = _gaussian(moments.sum(axis=0), drifting, ridge)
+        if (gaussian[1].diagonal() < _TIGHTENING * precisions).all():
+            break
+        moments, precisions = _moments(sample, most, gaussian), gaussian[1].diagonal()
         lags, ridge = _choose(moments, drifting, most)
     moments = _shorten(moments, lags, width)
     total, noise = moments.sum(axis=0), _held_out_noise(moments, range(N_FOLDS), drifting, ridge)
 
-    filled, nothing = sample.filled(), np.zeros((width, width), np.float32)
-    ranges = np.array([filled.min(axis=0), filled.max(axis=0)])
-    whole = Dynamics(*_gaussian(total, drifting, ridge), noise, ranges, nothing)
-    innovations, gains, scatter = np.empty(levels.shape), whole.gains(), nothing.copy()
+    whole = Dynamics.of_one_group(*_gaussian(total, drifting, ridge), noise)
+    innovations, gains, scatter = np.empty(levels.shape), whole.gains(), np.zeros((width, width))
     for fold, pieces in groupby(sample.pieces(), itemgetter(0)):
-        model = Dynamics(*_gaussian(total - moments[fold], drifting, ridge), noise, ranges, nothing)
+        model = Dynamics.of_one_group(*_gaussian(total - moments[fold], drifting, ridge), noise)
         scatter += (model.gains() - gains) ** 2
         for _, rows, start in pieces:
-            recent = np.full((lags, width), np.nan)
+            recent = model.new_memory()
             known = levels[max(rows.start - lags, start) : rows.start]
             recent[lags - len(known) :] = known
             innovations[rows] = innovations_of(model.predictor(), levels[rows], recent)

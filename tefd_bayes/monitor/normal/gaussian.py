@@ -2,7 +2,8 @@
 
 A window is the last few rows laid end to end, oldest first. With precision matrix P and missing
 cells M, the precision of the rest is P - P[:, M] inv(P[M, M]) P[M, :], so the work grows with the
-number of missing cells and not with the window.
+number of missing cells and not with the window. A wide plant has one Gaussian for each group of
+related signals.
 """
 
 from typing import Annotated, NamedTuple
@@ -16,18 +17,20 @@ _VARIANCE, _OPTIMISM, _WHOLE_SCALE = range(3)
 
 
 class Predictor(NamedTuple):
-    """`Dynamics` as kernels take them.
+    """`Dynamics` as kernels take them. All but `homes` are by group.
 
     Attributes
     ----------
-    centre, precision : ndarray
+    members, homes, centre, precision : ndarray
     present : ndarray
         The precision's rows for the window's newest cells.
-    errors : ndarray of shape (3, n_sensors)
-        Each signal's error variance, by how much the precision understates it, and the factor
+    errors : ndarray
+        Each member's error variance, by how much the precision understates it, and the factor
         that standardises it when no cell is missing.
     """
 
+    members: np.ndarray
+    homes: np.ndarray
     centre: np.ndarray
     precision: np.ndarray
     present: np.ndarray
@@ -39,8 +42,10 @@ class Dynamics(NamedTuple):
 
     Attributes
     ----------
+    members, homes : ndarray
+        The signals of each group, and the group that predicts each signal. Groups overlap.
     centre, precision : ndarray
-        Of a window.
+        Of each group's window.
     noise : ndarray
         Each signal's error on unseen rows, when predicted from the rest of the window.
     ranges : ndarray
@@ -50,36 +55,76 @@ class Dynamics(NamedTuple):
         of range.
     """
 
-    centre: Annotated[np.ndarray, float, "cell"]
-    precision: Annotated[np.ndarray, float, "cell", "cell"]
+    members: Annotated[np.ndarray, int, "group", "member"]
+    homes: Annotated[np.ndarray, int, "sensor"]
+    centre: Annotated[np.ndarray, float, "group", "cell"]
+    precision: Annotated[np.ndarray, float, "group", "cell", "cell"]
     noise: PerSensor
     ranges: Annotated[np.ndarray, float, 2, "sensor"]
     gain_errors: Annotated[np.ndarray, np.float32, "sensor", "sensor"]
 
+    @staticmethod
+    def of_one_group(centre: np.ndarray, precision: np.ndarray, noise: np.ndarray) -> "Dynamics":
+        """Return those of a single Gaussian over all signals, which holds in any range."""
+        width = len(noise)
+        group = np.arange(width)[None], np.zeros(width, int), centre[None], precision[None]
+        ranges = np.repeat([[-np.inf], [np.inf]], width, axis=1)
+        return Dynamics(*group, noise, ranges, np.zeros((width, width), np.float32))
+
     @property
     def lags(self) -> int:
         """The rows before the present one that a window holds."""
-        return len(self.centre) // len(self.noise) - 1
+        return self.centre.shape[1] // self.members.shape[1] - 1
 
-    def predictor(self) -> Predictor:
-        """Return what `innovations_of` needs."""
-        present = np.ascontiguousarray(self.precision[-len(self.noise) :])
-        diagonal = self.precision.diagonal()[-len(self.noise) :]
-        optimism = np.maximum(self.noise**2 * diagonal, max(np.median(self.noise**2 * diagonal), 1))
-        errors = np.array([self.noise**2, optimism, 1 / (diagonal * self.noise)])
-        return Predictor(self.centre, self.precision, present, errors)
+    def new_memory(self) -> np.ndarray:
+        """Return the rows before a run's start, as `innovations_of` takes them."""
+        return np.full((self.lags, len(self.noise)), np.nan)
+
+    def check(self) -> None:
+        """Refuse parts that would send the compiled code out of bounds."""
+        signals = np.arange(len(self.noise))
+        if not np.isin(self.members, signals).all():
+            raise ValueError("a group has no such signal")
+        if not np.array_equal(self._at_home(self.members), signals):
+            raise ValueError("a signal is not in its own group")
+        if self.lags < 1 or self.centre.shape[1] % self.members.shape[1]:
+            raise ValueError("the normal model's window is no whole number of rows")
+
+    def predictor(self, usual_variance: np.ndarray | float = 1.0) -> Predictor:
+        """Return what `innovations_of` needs.
+
+        An innovation that is usually smaller than 1, as in a relation tighter than we trust any to
+        be, stays as small beside a missing cell.
+        """
+        size, noise = self.members.shape[1], self.noise[self.members]
+        diagonal = self.precision.diagonal(axis1=1, axis2=2)[:, -size:]
+        optimism = noise**2 * diagonal
+        optimism = np.maximum(optimism, max(np.median(optimism), 1))
+        optimism /= np.broadcast_to(usual_variance, self.noise.shape).clip(max=1)[self.members]
+        errors = np.stack([noise**2, optimism, 1 / (diagonal * noise)], axis=1)
+        return Predictor(*self[:4], self.precision[:, -size:].copy(), errors)
 
     def gains(self) -> np.ndarray:
         """Return the lasting innovation of each signal, for a unit shift of the one in a row."""
-        width = len(self.noise)
-        present = self.predictor().present.reshape(width, -1, width)
-        return present.sum(axis=1).T * self.predictor().errors[_WHOLE_SCALE]
+        size, gains = self.members.shape[1], np.zeros(self.gain_errors.shape)
+        for group, members in enumerate(self.members):
+            present = self.precision[group, -size:].reshape(size, -1, size)
+            own = present.sum(axis=1).T / (present[:, -1].diagonal() * self.noise[members])
+            is_home = self.homes[members] == group
+            gains[np.ix_(members, members[is_home])] = own[:, is_home]
+        return gains
 
     def step_responses(self) -> np.ndarray:
         """Return, by row and signal, the innovations that follow a unit step in that signal."""
-        width = len(self.noise)
-        own = self.precision[-width:].reshape(width, -1, width).diagonal(axis1=0, axis2=2)[::-1]
+        n_groups, size = self.members.shape
+        present = self.precision[:, -size:].reshape(n_groups, size, -1, size)
+        own = self._at_home(present.diagonal(axis1=1, axis2=3).swapaxes(1, 2)).T[::-1]
         return own.cumsum(axis=0) / (own[0] * self.noise)
+
+    def _at_home(self, by_member: np.ndarray) -> np.ndarray:
+        """Turn an array by group and member into one by signal."""
+        is_home = self.homes[self.members] == np.arange(len(self.members))[:, None]
+        return by_member[is_home][np.argsort(self.members[is_home])]
 
 
 @kernel
@@ -88,41 +133,46 @@ def innovations_of(model: Predictor, levels: np.ndarray, recent: np.ndarray) -> 
 
     `recent` holds the rows before these, and is moved on.
     """
-    (n_rows, width), lags = levels.shape, len(recent)
-    rows = np.empty((lags + n_rows, width))
-    _copy(recent, rows)
-    _copy(levels, rows[lags:])
-    _copy(rows[n_rows:], recent)
-    cells, windows = rows.ravel(), np.empty((n_rows, len(model.centre)))
-    is_whole = _gather(cells, model.centre, width, windows)
-    if n_rows == 1:  # a matrix product would spend longer rearranging its operands
-        pulls = np.dot(model.present, windows[0]).reshape(1, width)
-    else:
-        pulls = np.dot(windows, model.present.T)
-    if is_whole:
+    n_rows, lags, size = len(levels), len(recent), model.members.shape[1]
+    rows, windows = np.empty((lags + n_rows, size)), np.empty((n_rows, model.centre.shape[1]))
+    innovations, cells = np.empty(levels.shape), rows.ravel()
+    for group in range(len(model.members)):
+        members, errors = model.members[group], model.errors[group]
+        _copy_columns(recent, members, rows[:lags])
+        _copy_columns(levels, members, rows[lags:])
+        is_whole = _gather(cells, model.centre[group], size, windows)
+        if n_rows == 1:  # a matrix product would spend longer rearranging its operands
+            pulls = np.dot(model.present[group], windows[0]).reshape(1, size)
+        else:
+            pulls = np.dot(windows, model.present[group].T)
+        if not is_whole:
+            _allow_for_gaps(cells, windows, model.precision[group], errors, pulls)
         for row in range(n_rows):
-            for j in range(width):
-                pulls[row, j] *= model.errors[_WHOLE_SCALE, j]
-    else:
-        _allow_for_gaps(cells, windows, model.precision, model.errors, pulls)
-    return pulls
+            for m in range(size):
+                j, scale = np.uintp(members[m]), errors[_WHOLE_SCALE, m] if is_whole else 1.0
+                if model.homes[j] == group:
+                    innovations[row, j] = scale * pulls[row, m]
+    for row in range(lags):
+        source = recent[n_rows + row] if n_rows + row < lags else levels[n_rows + row - lags]
+        for k in range(len(source)):
+            recent[row, k] = source[k]
+    return innovations
 
 
 @kernel
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    """Copy into the first rows of `target`; a slice assignment would take seconds to compile."""
+def _copy_columns(source: np.ndarray, columns: np.ndarray, target: np.ndarray) -> None:
     for row in range(len(source)):
-        for j in range(source.shape[1]):
-            target[row, j] = source[row, j]
+        for m in range(len(columns)):
+            target[row, m] = source[row, np.uintp(columns[m])]
 
 
 @kernel
 def _gather(cells: np.ndarray, centre: np.ndarray, width: int, windows: np.ndarray) -> bool:
     """Copy out the centred windows, with zero for a missing cell; return whether none is."""
     for row in range(len(windows)):
-        source = cells[row * width :]
         for k in range(len(centre)):
-            windows[row, k] = source[k] - centre[k] if source[k] == source[k] else 0.0
+            cell = cells[np.uintp(row * width + k)] - centre[k]
+            windows[row, k] = cell if cell == cell else 0.0
     n_missing = 0
     for k in range(len(cells)):
         n_missing += cells[k] != cells[k]

@@ -5,10 +5,10 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from tefd_bayes.monitor import constants
-from tefd_bayes.monitor.normal.gaussian import Dynamics
+from tefd_bayes.monitor.normal.gaussian import Dynamics, innovations_of
 from tefd_bayes.monitor.normal.regression import Regression
 from tefd_bayes.monitor.normal.residuals import Past, Regimes, judge_for, residuals_of
-from tefd_bayes.monitor.normal.signals import Signals, fit_signals
+from tefd_bayes.monitor.normal.signals import Signals, encode, fit_signals
 from tefd_bayes.monitor.storage import PerSensor
 
 
@@ -34,11 +34,19 @@ class NormalModel(NamedTuple):
         """Return how far each tag is from its expected value in 95% of rows, in its own units."""
         return 2 * self.regression.noise * self.signals.spread
 
+    def judge(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return a run's levels, expected levels and residuals. A row with no value is a stop."""
+        values, running = np.array(values, order="C"), np.isfinite(values).any(axis=1)
+        levels, trusted, _ = encode(self.signals, values, running, self.signals.new_memory())
+        innovations = innovations_of(self.dynamics.predictor(), trusted, self.dynamics.new_memory())
+        judge = judge_for(self.dynamics, self.regression, self.regimes, self.is_input)
+        residuals, expected, _ = residuals_of(judge, trusted, innovations, Past.none(judge))
+        return levels, expected, residuals
+
     def check(self) -> None:
         """Refuse parts that would send the compiled code out of bounds."""
         self.regression.check()
-        if self.dynamics.lags < 1 or len(self.dynamics.centre) % len(self.wander):
-            raise ValueError("the normal model's window is no whole number of rows")
+        self.dynamics.check()
         if not len(self.regimes.offsets):
             raise ValueError("the normal model has no regime")
 
@@ -59,7 +67,7 @@ class Fit(NamedTuple):
     origins: np.ndarray
 
 
-def fit_normal_model(stretches: list[np.ndarray], is_input: np.ndarray) -> Fit:
+def fit_normal_model(stretches: list[np.ndarray], is_input: np.ndarray, verbose: bool) -> Fit:
     """Fit unbroken stretches of normal readings."""
     from tefd_bayes.monitor.normal.dynamics import fit_dynamics
     from tefd_bayes.monitor.normal.sample import draw_sample, wander
@@ -68,14 +76,14 @@ def fit_normal_model(stretches: list[np.ndarray], is_input: np.ndarray) -> Fit:
     signals, width = fit_signals(stretches), len(is_input)
     sample = draw_sample([signals.levels(values) for values in stretches])
     wanders = wander(sample.filled(), 1.0)
-    dynamics, innovations = fit_dynamics(sample, wanders > constants.DRIFTING)
-    *without_block, regression = fit_regression(sample, wanders > constants.DRIFTING)
+    dynamics, innovations = fit_dynamics(sample, wanders > constants.DRIFTING, verbose)
+    *without_block, regression = fit_regression(sample, wanders > constants.DRIFTING, verbose)
 
     regimes, residuals = Regimes.baseline(width), []
     judge = judge_for(dynamics, regression, regimes, is_input)
     for fold, rows, start in sample.pieces():
         if rows.start == start:
-            past = Past.none(regression)
+            past = Past.none(judge)
         unseeing = judge._replace(regression=without_block[fold])
         residuals.append(residuals_of(unseeing, sample.levels[rows], innovations[rows], past)[0])
     model = NormalModel(signals, dynamics, regression, regimes, wanders, is_input)

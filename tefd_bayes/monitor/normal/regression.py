@@ -55,10 +55,13 @@ class Regression(NamedTuple):
         if not ((self.factors >= 0) & (self.factors <= len(self.rates))).all():
             raise ValueError("a term has no such basis")
 
+    def owners(self) -> np.ndarray:
+        """Return the signal of each basis."""
+        return np.arange(len(self.noise)).repeat(np.diff(self.basis_starts))
+
     def parents(self) -> np.ndarray:
         """Return, for each signal in a row, which others predict it."""
-        width = len(self.noise)
-        owners = np.arange(width + 1).repeat([*np.diff(self.basis_starts), 1])
+        width, owners = len(self.noise), np.r_[self.owners(), len(self.noise)]
         links = np.zeros((width, width + 1), bool)
         links[np.arange(width).repeat(np.diff(self.term_starts))[:, None], owners[self.factors]] = 1
         return links[:, :-1]
@@ -92,24 +95,49 @@ def basis_values(
 
 
 @inlined
-def set_level(model: Regression, bases: np.ndarray, j: int, level: float, error: float) -> None:
-    """Take `level`, give or take `error`, as a signal's present value."""
-    for b in range(model.basis_starts[j], model.basis_starts[j + 1]):
-        rate = model.rates[b]
-        bases[b, VALUE] = _advance(bases[b, PAST_VALUE], level, rate, model.knots[b])
-        bases[b, ERROR] = (1 - rate) * bases[b, PAST_ERROR] + rate * error
+def set_basis(model: Regression, bases: np.ndarray, b: int, level: float, error: float) -> None:
+    """Take `level`, give or take `error`, as the present value of a basis' signal."""
+    rate = model.rates[b]
+    bases[b, VALUE] = _advance(bases[b, PAST_VALUE], level, rate, model.knots[b])
+    bases[b, ERROR] = (1 - rate) * bases[b, PAST_ERROR] + rate * error
 
 
 @inlined
-def predict(model: Regression, bases: np.ndarray, j: int) -> tuple[float, float, float]:
+def set_level(model: Regression, bases: np.ndarray, j: int, level: float, error: float) -> None:
+    """Set all the bases of one signal."""
+    for b in range(model.basis_starts[j], model.basis_starts[j + 1]):
+        set_basis(model, bases, b, level, error)
+
+
+@inlined
+def plausible(expected: float, level: float, low: float, high: float) -> float:
+    """Return an expected value that is not wild, for a signal known from `low` to `high`.
+
+    A new load takes the reading out of that range as well. If only the expectation goes far, the
+    signals behind it are at fault.
+    """
+    if expected > high and level == level:
+        return min(expected, high + (high - low) + 2 * max(level - high, 0))
+    if expected < low and level == level:
+        return max(expected, low - (high - low) - 2 * max(low - level, 0))
+    return expected
+
+
+@inlined
+def predict(
+    model: Regression, bases: np.ndarray, j: int, is_unsure: bool
+) -> tuple[float, float, float]:
     """Return a signal's expected value, its error from unsure bases, and that from new ranges."""
     expected = unsure = beyond = 0.0
-    for t in range(model.term_starts[j], model.term_starts[j + 1]):
-        a, b = model.factors[t, 0], model.factors[t, 1]
+    # Unsigned indices spare each look-up its test for a negative one.
+    for t in range(np.uintp(model.term_starts[j]), np.uintp(model.term_starts[j + 1])):
+        a, b = np.uintp(model.factors[t, 0]), np.uintp(model.factors[t, 1])
         value, coefficient = bases[a, VALUE] * bases[b, VALUE], model.terms[t, _COEFFICIENT]
         expected += coefficient * value
-        error = bases[a, ERROR] * abs(bases[b, VALUE]) + bases[b, ERROR] * abs(bases[a, VALUE])
-        unsure += abs(coefficient) * (error + bases[a, ERROR] * bases[b, ERROR])
-        excess = max(value - model.terms[t, _HIGH], model.terms[t, _LOW] - value, 0.0)
-        beyond += model.terms[t, _SLOPE_ERROR] * excess
+        if is_unsure:
+            error = bases[a, ERROR] * abs(bases[b, VALUE]) + bases[b, ERROR] * abs(bases[a, VALUE])
+            unsure += abs(coefficient) * (error + bases[a, ERROR] * bases[b, ERROR])
+        if value > model.terms[t, _HIGH] or value < model.terms[t, _LOW]:
+            excess = max(value - model.terms[t, _HIGH], model.terms[t, _LOW] - value)
+            beyond += model.terms[t, _SLOPE_ERROR] * excess
     return expected, unsure, beyond

@@ -19,6 +19,7 @@ from tefd_bayes.monitor.normal.regression import (
     VALUE,
     Regression,
     predict,
+    set_basis,
     set_level,
 )
 
@@ -27,8 +28,11 @@ INNOVATION, DEVIATION, LEVEL, BEYOND, ROOM = range(5)
 
 MOST_SUSPECTS = 4
 _SETTLING_ROWS = 32
+_SWITCH_COST = 12.0  # the log odds against a change of regime in any one row
+_DEGREES = 4  # of freedom
 _USUAL_LEVEL = 3.0
 _LAST_LEVEL, _LAST_ERROR, _WAS_SUSPECT = range(3)
+_ELIGIBLE, _BARRED, _SUSPECT = range(3)  # whether a signal may yet become a suspect
 
 
 class Regimes(NamedTuple):
@@ -36,18 +40,21 @@ class Regimes(NamedTuple):
 
     Attributes
     ----------
-    offsets, scales : ndarray
-        By regime, each residual's mean and its spread relative to the baseline's. The offsets
+    offsets, spreads : ndarray
+        By regime, each residual's centre and its spread relative to the baseline's. The offsets
         also hold the error from new ranges, which the regime has since made known.
+    scales : ndarray
+        What each residual is divided by. It exceeds the spread where the residual swings slowly.
     """
 
     offsets: Annotated[np.ndarray, float, "regime", 4, "sensor"]
+    spreads: Annotated[np.ndarray, float, "regime", 3, "sensor"]
     scales: Annotated[np.ndarray, float, "regime", 3, "sensor"]
 
     @staticmethod
     def baseline(width: int) -> "Regimes":
         """Return the baseline's alone."""
-        return Regimes(np.zeros((1, 4, width)), np.ones((1, 3, width)))
+        return Regimes(np.zeros((1, 4, width)), np.ones((1, 3, width)), np.ones((1, 3, width)))
 
 
 class Judge(NamedTuple):
@@ -57,8 +64,10 @@ class Judge(NamedTuple):
     regimes: Regimes
     ranges: np.ndarray
     gain_errors: np.ndarray
+    echoes: np.ndarray
     is_input: np.ndarray
     is_linked: np.ndarray
+    owners: np.ndarray
     suspect: float
 
 
@@ -67,8 +76,11 @@ def judge_for(
 ) -> Judge:
     """Return the arguments of `residuals_of` that never change."""
     parents = regression.parents()
-    limits = dynamics.ranges, dynamics.gain_errors
-    return Judge(regression, regimes, *limits, is_input, parents | parents.T, constants.SUSPECT)
+    echoes = (constants.ECHO * dynamics.gains()).astype(np.float32)
+    np.fill_diagonal(echoes, 0)
+    limits = dynamics.ranges, dynamics.gain_errors, echoes
+    links = parents | parents.T, regression.owners()
+    return Judge(regression, regimes, *limits, is_input, *links, constants.SUSPECT)
 
 
 class Past(NamedTuple):
@@ -82,17 +94,23 @@ class Past(NamedTuple):
         Each signal's last level, how unsure that is, and whether it was a suspect.
     regime : ndarray
         The last regime, the rows since it began, and the rows that the plant has left to settle.
+    costs : ndarray
+        How much less likely each regime is than the likeliest, as a logarithm.
     """
 
     bases: Annotated[np.ndarray, float, "factor", 4]
     signals: Annotated[np.ndarray, float, 3, "sensor"]
     regime: Annotated[np.ndarray, int, 3]
+    costs: Annotated[np.ndarray, float, "regime"]
 
     @staticmethod
-    def none(regression: Regression) -> "Past":
+    def none(judge: Judge) -> "Past":
         """Return that of a run's start."""
-        signals = np.repeat([[0.0], [1.0], [0.0]], len(regression.noise), axis=1)
-        return Past(regression.new_memory(), signals, np.zeros(3, int))
+        signals = np.repeat([[0.0], [1.0], [0.0]], len(judge.is_input), axis=1)
+        costs = np.zeros(len(judge.regimes.offsets))
+        return Past(
+            judge.regression.new_memory(), signals, np.array([0, 2 * _SETTLING_ROWS, 0]), costs
+        )
 
 
 @kernel
@@ -107,54 +125,102 @@ def residuals_of(
     AIChE Journal 44).
     """
     model, (n_rows, width) = judge.regression, levels.shape
-    (offsets, scales), bases, memory = judge.regimes, past.bases, past.signals
-    is_settling = np.zeros(n_rows, np.bool_)
+    bases, memory, is_settling = past.bases, past.signals, np.zeros(n_rows, np.bool_)
     residuals = np.empty((n_rows, 5, width), np.float32)
     expected = np.empty((n_rows, width), np.float32)
-    fits, is_barred = np.empty((3, width)), np.empty(width, np.int8)
+    fits, roles = np.empty((3, width)), np.empty(width, np.int8)
     for row in range(n_rows):
         level, out = levels[row], residuals[row]
-        reach = _take_row(judge, level, bases, memory)
+        reach, is_unsure = _take_row(judge, level, bases, memory), False
+        for b in range(len(bases)):
+            is_unsure |= bases[b, ERROR] > 0
         for j in range(width):
-            fits[0, j], fits[1, j], fits[2, j] = predict(model, bases, j)
-            is_barred[j] = judge.is_input[j]
-        regime = _likeliest_regime(judge, level, fits) if len(offsets) > 1 else 0
-        offset, scale = offsets[regime], scales[regime]
-        _make_room(judge, level, offset[LEVEL], out[ROOM])
-
-        for n_suspects in range(MOST_SUSPECTS + 1):
-            suspect, strongest = -1, 0.0
-            for j in range(width):
-                noise, beyond = model.noise[j], max(fits[2, j] - offset[BEYOND, j], 0.0)
-                error = np.sqrt((noise * scale[DEVIATION, j]) ** 2 + fits[1, j] ** 2 + beyond**2)
-                deviation = (level[j] - fits[0, j] - offset[DEVIATION, j]) / error
-                innovation = (innovations[row, j] - offset[INNOVATION, j]) / scale[INNOVATION, j]
-                out[INNOVATION, j], out[DEVIATION, j] = innovation, deviation
-                out[LEVEL, j] = (level[j] - offset[LEVEL, j]) / (scale[LEVEL, j] * reach)
-                out[BEYOND, j], expected[row, j] = beyond, fits[0, j] + offset[DEVIATION, j]
-                if abs(deviation) > judge.suspect and not is_barred[j]:
-                    claim = (deviation**2 + innovation**2) * (1 + 3 * memory[_WAS_SUSPECT, j])
-                    if claim > strongest:
-                        suspect, strongest = j, claim
-            if suspect < 0 or n_suspects == MOST_SUSPECTS:
+            fits[0, j], fits[1, j], fits[2, j] = predict(model, bases, j, is_unsure)
+            roles[j] = _BARRED if judge.is_input[j] else _ELIGIBLE
+        regime = 0
+        if len(past.costs) > 1:
+            regime = _likeliest_regime(judge, level, innovations[row], fits, past.costs)
+        _make_room(judge, regime, level, out)
+        _standardise(judge.regimes, regime, level, innovations[row], reach, out)
+        _deviate(judge, regime, level, fits, out, expected[row])
+        for _ in range(MOST_SUSPECTS):
+            suspect = _prime_suspect(out, roles, memory, judge.suspect)
+            if suspect < 0:
                 break
+            offset = np.float32(level[suspect] - expected[row, suspect])
+            for j in range(width):
+                out[ROOM, j] += (judge.echoes[suspect, j] * offset) ** 2
             set_level(model, bases, suspect, expected[row, suspect], model.noise[suspect])
             for j in range(width):
                 # Two suspects that stood in for each other could both lose touch with the plant.
                 if judge.is_linked[suspect, j]:
-                    fits[0, j], fits[1, j], fits[2, j] = predict(model, bases, j)
-                    is_barred[j] = 1
-            is_barred[suspect] = 2
+                    fits[0, j], fits[1, j], fits[2, j] = predict(model, bases, j, True)
+                    roles[j] = _BARRED
+            roles[suspect] = _SUSPECT
+            _deviate(judge, regime, level, fits, out, expected[row])
 
         is_settling[row] = _is_settling(regime, past.regime)
+        for j in range(width if is_settling[row] else 0):
+            out[INNOVATION, j] = out[DEVIATION, j] = out[LEVEL, j] = np.nan
         for j in range(width):
-            if is_settling[row]:
-                out[INNOVATION, j] = out[DEVIATION, j] = out[LEVEL, j] = np.nan
-            memory[_WAS_SUSPECT, j] = is_barred[j] == 2
+            out[ROOM, j] = np.sqrt(out[ROOM, j])
+        for j in range(width):
+            memory[_WAS_SUSPECT, j] = roles[j] == _SUSPECT
         for b in range(len(bases)):
             bases[b, PAST_VALUE] = bases[b, VALUE]
             bases[b, PAST_ERROR] = bases[b, ERROR] if bases[b, ERROR] > 1e-9 else 0.0
     return residuals, expected, is_settling
+
+
+@kernel
+def _standardise(
+    regimes: Regimes,
+    regime: int,
+    level: np.ndarray,
+    innovation: np.ndarray,
+    reach: float,
+    out: np.ndarray,
+) -> None:
+    """Write the innovations and levels as this regime has them."""
+    offsets, _, scales = regimes
+    for j in range(len(level)):
+        shifted = innovation[j] - offsets[regime, INNOVATION, j]
+        out[INNOVATION, j] = shifted / scales[regime, INNOVATION, j]
+    for j in range(len(level)):
+        out[LEVEL, j] = (level[j] - offsets[regime, LEVEL, j]) / (scales[regime, LEVEL, j] * reach)
+
+
+@kernel
+def _deviate(
+    judge: Judge,
+    regime: int,
+    level: np.ndarray,
+    fits: np.ndarray,
+    out: np.ndarray,
+    expected: np.ndarray,
+) -> None:
+    """Write the expected levels and the deviations from them, given what `predict` returned."""
+    (offsets, _, scales), noise = judge.regimes, judge.regression.noise
+    for j in range(len(level)):
+        out[BEYOND, j] = max(fits[2, j] - offsets[regime, BEYOND, j], 0.0)
+        expected[j] = fits[0, j] + offsets[regime, DEVIATION, j]
+    for j in range(len(level)):
+        own, beyond = noise[j] * scales[regime, DEVIATION, j], np.float64(out[BEYOND, j])
+        error = np.sqrt(own * own + fits[1, j] * fits[1, j] + beyond * beyond)
+        out[DEVIATION, j] = (level[j] - expected[j]) / error
+
+
+@kernel
+def _prime_suspect(out: np.ndarray, roles: np.ndarray, memory: np.ndarray, least: float) -> int:
+    """Return the signal that is furthest off, or -1. The last row's suspects come first."""
+    suspect, strongest = -1, 0.0
+    for j in range(len(roles)):
+        if abs(out[DEVIATION, j]) > least and roles[j] == _ELIGIBLE:
+            claim = np.float64(out[DEVIATION, j]) ** 2 + np.float64(out[INNOVATION, j]) ** 2
+            claim *= 1 + 3 * memory[_WAS_SUSPECT, j]
+            if claim > strongest:
+                suspect, strongest = j, claim
+    return suspect
 
 
 @kernel
@@ -177,12 +243,14 @@ def _take_row(judge: Judge, level: np.ndarray, bases: np.ndarray, memory: np.nda
             memory[_LAST_LEVEL, j], memory[_LAST_ERROR, j] = level[j], 0.0
             if judge.is_input[j]:
                 reach = max(reach, abs(level[j]) / _USUAL_LEVEL)
-        else:
-            memory[_LAST_ERROR, j], has_gaps = max(memory[_LAST_ERROR, j], model.noise[j]), True
-        set_level(model, bases, j, memory[_LAST_LEVEL, j], memory[_LAST_ERROR, j])
+        else:  # unknown until it is guessed, or two missing signals would vouch for each other
+            memory[_LAST_ERROR, j], has_gaps = 1.0, True
+    for b in range(len(judge.owners)):
+        owner = np.uintp(judge.owners[b])
+        set_basis(model, bases, b, memory[_LAST_LEVEL, owner], memory[_LAST_ERROR, owner])
     for j in range(len(level) if has_gaps else 0):
         if level[j] != level[j]:
-            guess, unsure, beyond = predict(model, bases, j)
+            guess, unsure, beyond = predict(model, bases, j, True)
             error = model.noise[j] + unsure + beyond
             if error > 1:  # no better than its mean
                 guess, error = 0.0, 1.0
@@ -192,32 +260,44 @@ def _take_row(judge: Judge, level: np.ndarray, bases: np.ndarray, memory: np.nda
 
 
 @kernel
-def _make_room(judge: Judge, level: np.ndarray, offset: np.ndarray, room: np.ndarray) -> None:
-    """Write by what factor the signals that are out of range make each innovation less sure."""
+def _make_room(judge: Judge, regime: int, level: np.ndarray, out: np.ndarray) -> None:
+    """Write by what factor the signals that are out of range raise each innovation's variance."""
     for j in range(len(level)):
-        room[j] = 1
+        out[ROOM, j] = 1
     for k in range(len(level)):
-        shifted = level[k] - offset[k]
+        shifted = level[k] - judge.regimes.offsets[regime, LEVEL, k]
         if shifted < judge.ranges[0, k] or shifted > judge.ranges[1, k]:
             excess = np.float32(max(judge.ranges[0, k] - shifted, shifted - judge.ranges[1, k]))
             for j in range(len(level)):
-                room[j] += judge.gain_errors[k, j] * excess * excess
-    for j in range(len(level)):
-        room[j] = np.sqrt(room[j])
+                out[ROOM, j] += judge.gain_errors[k, j] * excess * excess
 
 
 @kernel
-def _likeliest_regime(judge: Judge, level: np.ndarray, fits: np.ndarray) -> int:
-    """Compare under Cauchy errors, so that a fault in a few signals does not decide."""
-    (offsets, scales), best, least = judge.regimes, 0, np.inf
-    for regime in range(len(offsets)):
-        offset, scale, cost = offsets[regime], scales[regime], 0.0
+def _likeliest_regime(
+    judge: Judge, level: np.ndarray, innovation: np.ndarray, fits: np.ndarray, costs: np.ndarray
+) -> int:
+    """Return the last regime of the likeliest path (Viterbi, 1967), and move its `costs` on.
+
+    The errors are Student's t, so that a fault in a few signals does not decide.
+    """
+    (offsets, spreads, _), best = judge.regimes, 0
+    for regime in range(len(costs)):
+        offset, spread, cost = offsets[regime], spreads[regime], min(costs[regime], _SWITCH_COST)
         for j in range(len(level)):
-            if level[j] == level[j]:
-                error = judge.regression.noise[j] * scale[DEVIATION, j] + fits[1, j]
-                deviation = (level[j] - fits[0, j] - offset[DEVIATION, j]) / error
-                distance = (level[j] - offset[LEVEL, j]) / scale[LEVEL, j]
-                cost += np.log((1 + deviation**2) * error * (1 + distance**2) * scale[LEVEL, j])
-        if cost < least:
-            best, least = regime, cost
+            error = judge.regression.noise[j] * spread[DEVIATION, j] + fits[1, j]
+            cost += _misfit(level[j] - fits[0, j] - offset[DEVIATION, j], error)
+            cost += _misfit(level[j] - offset[LEVEL, j], spread[LEVEL, j])
+            cost += _misfit(innovation[j] - offset[INNOVATION, j], spread[INNOVATION, j])
+        costs[regime] = cost
+        best = regime if cost < costs[best] else best
+    least = costs[best]
+    for regime in range(len(costs)):
+        costs[regime] -= least
     return best
+
+
+@kernel
+def _misfit(error: float, spread: float) -> float:
+    if error != error:
+        return 0.0
+    return np.log(spread**2 * (1 + (error / spread) ** 2 / _DEGREES) ** (_DEGREES + 1)) / 2

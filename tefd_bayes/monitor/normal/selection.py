@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tefd_bayes._shared.progress import progress_bar
 from tefd_bayes.monitor import constants
 from tefd_bayes.monitor.normal.regression import Regression, basis_values
 from tefd_bayes.monitor.normal.sample import N_FOLDS, Sample
@@ -34,7 +35,7 @@ class _Terms(NamedTuple):
     noise: float
 
 
-def fit_regression(sample: Sample, drifting: np.ndarray) -> list[Regression]:
+def fit_regression(sample: Sample, drifting: np.ndarray, verbose: bool) -> list[Regression]:
     """Return a regression without each block of the sample, and last the one with all."""
     filled, (n_rows, width) = sample.filled(), sample.levels.shape
     knots = (filled.min(axis=0)[:, None] + np.ptp(filled, axis=0)[:, None] * _KNOTS).ravel()
@@ -42,8 +43,8 @@ def fit_regression(sample: Sample, drifting: np.ndarray) -> list[Regression]:
     bases = np.ones((len(rates) + 1, n_rows), np.float32)
     for stretch in np.split(np.arange(n_rows), sample.starts[1:]):
         bases[:-1, stretch] = basis_values(filled[stretch], owners, rates, knots).T
-    chosen = np.arange(0, n_rows, -(-n_rows // _FITTING_ROWS))
-    thinned, folds = np.ascontiguousarray(bases[:, chosen], float), sample.folds
+    chosen = slice(None, None, -(-n_rows // _FITTING_ROWS))
+    thinned, folds = np.ascontiguousarray(bases[:, chosen]), sample.folds
     edges = np.searchsorted(folds[chosen], range(1, N_FOLDS))
 
     # Two lines that a historian drew are always in step, which shows no relation between them.
@@ -51,10 +52,9 @@ def fit_regression(sample: Sample, drifting: np.ndarray) -> list[Regression]:
     can_predict = ~is_line & (np.isfinite(sample.levels).mean(axis=0) >= _LEAST_PRESENT)
     covariance = np.cov(np.vstack([thinned[:-1:_N_BASES], thinned[_SLOW_BASIS::_N_BASES]]))
     terms = []
-    for sensor, target in enumerate(sample.levels[chosen].T):
+    for sensor in progress_bar(range(width), show=verbose, label="Relating sensors"):
         factors = _candidates(choose_parents(covariance, sensor, can_predict & ~is_line[sensor]))
-        design = np.vstack([thinned[factors[:, 0]] * thinned[factors[:, 1]], target])
-        design[:, np.isnan(target)] = 0
+        design = _design(thinned, factors, sample.levels[chosen, sensor])
         grams = np.array([block @ block.T for block in np.split(design, edges, axis=1)])
         is_curve = (factors[:, 1] != _ONE) | np.isfinite(np.r_[knots, np.nan][factors[:, 0]])
         kept = _select(grams, constants.TERM_GAIN * (1 + is_curve))
@@ -107,22 +107,29 @@ def _candidates(parents: list[int]) -> np.ndarray:
     return np.array([(_ONE, _ONE), *single, *combinations_with_replacement(firsts, 2), *squares])
 
 
+def _design(bases: np.ndarray, factors: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Return each term's values and last the target's, all 0 where the target is missing."""
+    design, is_known = np.empty((len(factors) + 1, len(target))), np.isfinite(target)
+    np.multiply(bases[factors[:, 0]] * is_known, bases[factors[:, 1]], out=design[:-1])
+    design[-1] = np.nan_to_num(target)
+    return design
+
+
 def _select(grams: np.ndarray, least_gains: np.ndarray) -> list[int]:
     """Add terms while one cuts the error on unseen blocks, by two standard errors to spare.
 
     `grams` holds each block's sums of products of the terms and, last, the target.
     """
-    seen, unseen, kept = grams.sum(axis=0) - grams, grams.copy(), [0]
+    seen, kept = grams.sum(axis=0) - grams, [0]
     tiny = 1e-6 * seen.diagonal(axis1=1, axis2=2) + 1e-9
     while len(kept) <= _MAX_TERMS:
-        new = kept[-1]  # sweep it out of the other terms and the target
-        slopes = seen[:, new] / (seen[:, new, new] + 1e-3 * tiny[:, new])[:, None]
-        seen -= seen[:, :, new, None] * slopes[:, None]
-        unseen -= unseen[:, :, new, None] * slopes[:, None]
-        unseen -= slopes[:, :, None] * unseen[:, None, new]
-        slopes = seen[:, -1] / (seen.diagonal(axis1=1, axis2=2) + tiny)
-        before = unseen[:, -1, -1, None]
-        after = before - 2 * slopes * unseen[:, -1] + slopes**2 * unseen.diagonal(axis1=1, axis2=2)
+        ridge = 1e-3 * tiny[:, kept, None] * np.eye(len(kept))
+        fitted = np.linalg.inv(seen[:, kept][..., kept] + ridge) @ seen[:, kept]
+        squares, products = _remainders(seen, kept, fitted)
+        slopes = products / (squares + tiny)
+        squares, products = _remainders(grams, kept, fitted)
+        before = squares[:, -1:]
+        after = before - 2 * slopes * products + slopes**2 * squares
         floor = before.mean() / 4 + tiny[:, 0].mean()  # or the calmest block would decide
         gains = np.log((before + floor) / (np.maximum(after[:, :-1], 0) + floor))
         margins = gains.mean(axis=0) - 2 * gains.std(axis=0, ddof=1) / N_FOLDS**0.5 - least_gains
@@ -131,6 +138,16 @@ def _select(grams: np.ndarray, least_gains: np.ndarray) -> list[int]:
             break
         kept.append(int(margins.argmax()))
     return kept
+
+
+def _remainders(
+    grams: np.ndarray, kept: list[int], slopes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each column's sum of squares, and of products with the target, less the kept terms."""
+    shared = grams[:, kept]
+    half = shared - shared[..., kept] @ slopes / 2
+    squares = grams.diagonal(axis1=1, axis2=2) - 2 * (slopes * half).sum(axis=1)
+    return squares, grams[:, -1] - (slopes[..., -1:] * half + half[..., -1:] * slopes).sum(axis=1)
 
 
 def _fit(factors: np.ndarray, grams: np.ndarray, values: np.ndarray, folds: np.ndarray) -> _Terms:
