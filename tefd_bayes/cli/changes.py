@@ -136,9 +136,9 @@ def _moments(result: "Segmentation") -> list[tuple[int, list[str]]]:
 
 def _moment_table(result: "Segmentation", moments: list[tuple[int, list[str]]]) -> str:
     from tefd_bayes.report.terminal import table
-    from tefd_bayes.report.words import Clock
+    from tefd_bayes.report.words import PlantTime
 
-    clock = Clock(result.data.index)
+    clock = PlantTime(result.data.index)
     rows = [
         [
             "" if clock.times is None else str(onset),
@@ -164,9 +164,9 @@ def _tables(result: "Segmentation", units: dict[str, str]) -> Iterator[str]:
 def _table(result: "Segmentation", listed: "list[Change]", units: dict[str, str]) -> str:
     from tefd_bayes._shared.words import numbers
     from tefd_bayes.report.terminal import table
-    from tefd_bayes.report.words import Clock
+    from tefd_bayes.report.words import PlantTime
 
-    clock = Clock(result.data.index)
+    clock = PlantTime(result.data.index)
 
     def cells(shift: "Shift") -> list[str]:
         before, after = (getattr(side, shift.kind) for side in (shift.before, shift.after))

@@ -91,9 +91,9 @@ def _beside_the_truth(
 ) -> dict[str, str]:
     from tefd_bayes._shared.words import and_list
     from tefd_bayes.io.info import counted
-    from tefd_bayes.report.words import Clock
+    from tefd_bayes.report.words import PlantTime
 
-    clock = Clock(run.table.index)
+    clock = PlantTime(run.table.index)
     lines = {"Truth": "no fault"}
     if run.onset is not None:
         lines["Truth"] = f"{run.fault}, from {clock.at(run.onset)}"

@@ -14,7 +14,7 @@ _CART_LEAVES = 64  # as many as the monitor's tree may have
 _SVM_ROWS = 5000  # its training time grows with the square
 
 
-class _Baseline:
+class _TextbookMethod:
     """Standardises by the normal rows, leaves out sensors constant there, and fills gaps."""
 
     names_faults = False
@@ -47,21 +47,21 @@ class _Baseline:
         raise NotImplementedError
 
 
-class AlwaysAlarm(_Baseline):
+class AlwaysAlarm(_TextbookMethod):
     """Flag every row: what F1 and the detection rate give away for nothing."""
 
     def _judge(self, rows: np.ndarray) -> np.ndarray:
         return np.ones(len(rows), bool)
 
 
-class SigmaChart(_Baseline):
+class SigmaChart(_TextbookMethod):
     """Flag a row where any sensor is over three standard deviations from its normal mean."""
 
     def _judge(self, rows: np.ndarray) -> np.ndarray:
         return abs(rows).max(axis=1) > 3
 
 
-class PCAChart(_Baseline):
+class PCAChart(_TextbookMethod):
     """Flag a row where Hotelling's T² or the residual Q passes its limit.
 
     The components hold 90% of the normal variance. Each limit is the quantile of the normal
@@ -89,7 +89,7 @@ class PCAChart(_Baseline):
         return (self._statistics(rows) - self._limits).max(axis=1) > 0
 
 
-class _RowClassifier(_Baseline):
+class _RowClassifier(_TextbookMethod):
     names_faults = True
     _model: Any
 

@@ -58,7 +58,7 @@ _METHODS = list(TABLES_3_AND_4.index)
 _CONVENTIONAL, _WAVELETS = _METHODS[:5], _METHODS[5:]
 
 
-class _Reading(NamedTuple):
+class _Interpretation(NamedTuple):
     """What the paper leaves open, or states in two ways."""
 
     threshold: float = 0.25
@@ -67,10 +67,10 @@ class _Reading(NamedTuple):
 
 
 _READINGS = {
-    "as above": _Reading(),
-    "threshold 0.5": _Reading(threshold=0.5),
-    "shuffled rows": _Reading(shuffle=True),
-    "approximations": _Reading(keep="approximation"),
+    "as above": _Interpretation(),
+    "threshold 0.5": _Interpretation(threshold=0.5),
+    "shuffled rows": _Interpretation(shuffle=True),
+    "approximations": _Interpretation(keep="approximation"),
 }
 
 

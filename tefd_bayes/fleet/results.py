@@ -10,7 +10,7 @@ import pandas as pd
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike, atomic_write, file_name
 from tefd_bayes.monitor import Event, FaultMonitor
-from tefd_bayes.report.records import _cell, plain
+from tefd_bayes.report.records import csv_cell, plain
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Fleet:
             raise InputError(f"End {path} in .html or .csv.")
         is_table = suffix == ".csv"
         text = (
-            self.to_frame().map(lambda value: _cell("", value), "ignore").to_csv()
+            self.to_frame().map(lambda value: csv_cell("", value), "ignore").to_csv()
             if is_table
             else self.to_html()
         )

@@ -7,9 +7,14 @@ residuals, and applies to the rows that it explains better than the baseline doe
 import numpy as np
 import pandas as pd
 
-from tefd_bayes.monitor.alarm.statistics import ENERGY, JUMP, N_STATISTICS, SOURCES, Alarm, weigh
+from tefd_bayes.monitor.alarm.statistics import (
+    ENERGY,
+    JUMP,
+    SOURCES,
+    Alarm,
+)
 from tefd_bayes.monitor.baseline import Baseline
-from tefd_bayes.monitor.normal.residuals import BEYOND, DEVIATION, INNOVATION, LEVEL, ROOM, Regimes
+from tefd_bayes.monitor.normal.regimes import BEYOND, DEVIATION, INNOVATION, LEVEL, ROOM, Regimes
 
 _MOST_NEW_REGIMES = 4
 _STILL_FLAGGED = 0.05  # of the rows that were
@@ -27,7 +32,7 @@ def accept(baseline: Baseline, values: np.ndarray) -> tuple[Baseline, np.ndarray
     model, width = baseline.model, values.shape[1]
     # Without suspects, so that each deviation is that from the others as they read.
     plain = model._replace(regimes=Regimes.baseline(width), is_input=np.ones(width, bool))
-    levels, expected, residuals = plain.judge(values)
+    levels, expected, residuals = plain.residuals(values)
     residuals[:, LEVEL], residuals[:, ROOM] = levels, 1
     residuals[:, DEVIATION] = (levels - expected) / model.regression.noise
 
@@ -64,12 +69,8 @@ def _regime(residuals: np.ndarray, alarm: Alarm) -> Regimes:
 
 def _excess(residuals: np.ndarray, alarm: Alarm) -> np.ndarray:
     """Return by what factor each residual must shrink for its statistics to let go in most rows."""
-    n_rows, _, width = residuals.shape
-    values = np.empty((n_rows, N_STATISTICS, width), np.float32)
-    silent = alarm._replace(weights=0 * alarm.weights)
-    weigh(silent, residuals, np.ones(n_rows, bool), silent.new_memory(), values)
     start = (SOURCES == ENERGY)[:, None]  # an energy is counted from 1
-    sizes = _quantile(np.abs(values + start), _USUAL)
+    sizes = _quantile(np.abs(alarm.statistics(residuals) + start), _USUAL)
     excess = sizes * alarm.weights / (alarm.release + start * alarm.weights)
     return np.array([excess[kind == _JUDGED].max(axis=0) for kind in range(BEYOND)])
 
@@ -80,11 +81,9 @@ def _flags(baseline: Baseline, values: np.ndarray) -> np.ndarray:
 
 def _unusual(baseline: Baseline, values: np.ndarray) -> np.ndarray:
     """Return the signals that are over a limit in many rows, furthest first."""
-    alarm, last = baseline.alarm, np.empty((1, N_STATISTICS, values.shape[1]), np.float32)
-    *_, residuals = baseline.model.judge(values)
-    evidence = weigh(alarm, residuals, np.isfinite(values).any(axis=1), alarm.new_memory(), last)
-    counts = (evidence.max(axis=1) >= 1).sum(axis=0)
-    order = np.argsort(-np.log1p(evidence).sum(axis=(0, 1)))
+    alarm, (*_, residuals) = baseline.alarm, baseline.model.residuals(values)
+    evidence = (np.abs(alarm.statistics(residuals)) * alarm.weights).max(axis=1)
+    counts, order = (evidence >= 1).sum(axis=0), np.argsort(-np.log1p(evidence).sum(axis=0))
     return order[counts[order] > counts.max() / 2]
 
 

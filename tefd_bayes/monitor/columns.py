@@ -29,7 +29,7 @@ def _placeholders(count: int) -> list[str]:
     return [f"x{number}" for number in range(1, count + 1)]
 
 
-class Columns:
+class ColumnFinder:
     """Finds the watched sensors in a table or a row: by name, or by position if either has none.
 
     Parameters

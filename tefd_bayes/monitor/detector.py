@@ -8,13 +8,25 @@ import numpy as np
 
 from tefd_bayes._shared.bundle import bundle
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.monitor.alarm.statistics import N_MEMORIES, N_STATISTICS, SLOW_SPAN, Alarm, weigh
+from tefd_bayes.monitor.alarm.statistics import (
+    N_MEMORIES,
+    N_STATISTICS,
+    SLOW_SPAN,
+    Alarm,
+    evidence_of,
+)
 from tefd_bayes.monitor.events.grouping import CLOSED, Rules, Slots, group, rules
 from tefd_bayes.monitor.events.history import CONDITIONS, EXPECTATIONS, INNOVATIONS, LEVELS, Rows
 from tefd_bayes.monitor.normal.gaussian import Predictor, innovations_of
 from tefd_bayes.monitor.normal.model import NormalModel
 from tefd_bayes.monitor.normal.regression import plausible
-from tefd_bayes.monitor.normal.residuals import INNOVATION, Judge, Past, judge_for, residuals_of
+from tefd_bayes.monitor.normal.residuals import (
+    INNOVATION,
+    Past,
+    ResidualModel,
+    residual_model,
+    residuals_of,
+)
 from tefd_bayes.monitor.normal.signals import Signals, encode
 from tefd_bayes.monitor.tables import chunks
 
@@ -61,7 +73,7 @@ class Memory(NamedTuple):
 class _Stages(NamedTuple):
     signals: Signals
     predictor: Predictor
-    judge: Judge
+    residuals: ResidualModel
     alarm: Alarm
     rules: Rules
 
@@ -70,14 +82,14 @@ class Detector:
     """Follows one run. Any way of cutting the run gives the same results."""
 
     def __init__(self, model: NormalModel, alarm: Alarm) -> None:
-        judge = judge_for(model.dynamics, model.regression, model.regimes, model.is_input)
+        residuals = residual_model(model.dynamics, model.regression, model.regimes, model.is_input)
         width = len(model.wander)
         predictor = model.dynamics.predictor(alarm.usual_energy * SLOW_SPAN)
-        self._stages = _Stages(model.signals, predictor, judge, alarm, rules())
+        self._stages = _Stages(model.signals, predictor, residuals, alarm, rules())
         self.memory = Memory(
             model.signals.new_memory(),
             model.dynamics.new_memory(),
-            Past.none(judge),
+            Past.none(residuals),
             alarm.new_memory(),
             Slots.empty(width),
         )
@@ -92,7 +104,7 @@ class Detector:
     def forget_last_rows(self) -> None:
         """Predict the next row without the ones before it, as after a gap in time."""
         self.memory.readings[0] = self.memory.window[:] = np.nan
-        self.memory.past.bases[:] = self._stages.judge.regression.new_memory()
+        self.memory.past.bases[:] = self._stages.residuals.regression.new_memory()
 
     def push(self, values: np.ndarray, running: np.ndarray) -> Detection:
         """Take the next rows, as a C-contiguous float array, and whether the plant ran in each."""
@@ -110,12 +122,14 @@ def _detect(values: np.ndarray, running: np.ndarray, run: Any) -> tuple:
     stages, memory = run.content
     levels, trusted, condition = encode(stages.signals, values, running, memory.readings)
     innovations = innovations_of(stages.predictor, trusted, memory.window)
-    errors, expected, is_settling = residuals_of(stages.judge, trusted, innovations, memory.past)
+    errors, expected, is_settling = residuals_of(
+        stages.residuals, trusted, innovations, memory.past
+    )
     last = np.empty((1, N_STATISTICS, values.shape[1]), np.float32)
-    evidence = weigh(stages.alarm, errors, running, memory.statistics, last)
+    evidence = evidence_of(stages.alarm, errors, running, memory.statistics, last)
     scores, strengths = group(stages.rules, evidence, running & ~is_settling, memory.slots)
     cells, n_signs = np.empty((len(values), 4, values.shape[1]), np.float32), 0
-    ranges = stages.judge.ranges
+    ranges = stages.residuals.ranges
     for row in range(len(values)):
         for j in range(values.shape[1]):
             level, low, high = levels[row, j], ranges[0, j], ranges[1, j]

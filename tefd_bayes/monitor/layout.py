@@ -15,7 +15,13 @@ from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.rows import NO_TIME
 from tefd_bayes.io.info import reading_info
-from tefd_bayes.monitor.columns import Columns, column_names, find_tag, holds_states, state_name
+from tefd_bayes.monitor.columns import (
+    ColumnFinder,
+    column_names,
+    find_tag,
+    holds_states,
+    state_name,
+)
 from tefd_bayes.monitor.normal.signals import MIN_VALUES
 from tefd_bayes.monitor.running import Running
 from tefd_bayes.monitor.tables import nanoseconds
@@ -63,7 +69,7 @@ class Layout:
         names = column_names(tables[0].columns)
         given = [inputs] if isinstance(inputs, str) else [] if inputs is None else inputs
         inputs = list(dict.fromkeys(find_tag(name, names, "inputs") for name in given))
-        finder, states = Columns(names, names), {}
+        finder, states = ColumnFinder(names, names), {}
         for place in np.flatnonzero([dtype.kind == "O" for dtype in tables[0].dtypes]):
             parts = [table.iloc[:, finder.places(table.columns)[place]] for table in tables]
             if holds_states(parts[0]):
@@ -100,9 +106,9 @@ class Layout:
         return replace(self, **roles, has_clock=_follows_the_day(judged, times))
 
     @cached_property
-    def columns(self) -> Columns:
+    def columns(self) -> ColumnFinder:
         """What finds the sensors and inputs in a table."""
-        return Columns(self.names, self.sensors + self.inputs, self.states)
+        return ColumnFinder(self.names, self.sensors + self.inputs, self.states)
 
     @cached_property
     def condition(self) -> Running | None:

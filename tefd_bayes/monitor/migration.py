@@ -10,8 +10,8 @@ from tefd_bayes.monitor.events.episode import NO_SLOT
 from tefd_bayes.monitor.naming.signature import DEVIATION as DEVIATION_MOMENT
 from tefd_bayes.monitor.naming.signature import FEATURES
 from tefd_bayes.monitor.normal.gaussian import Dynamics
+from tefd_bayes.monitor.normal.regimes import DEVIATION, LEVEL, Regimes
 from tefd_bayes.monitor.normal.regression import Regression
-from tefd_bayes.monitor.normal.residuals import DEVIATION, LEVEL, Regimes
 from tefd_bayes.monitor.storage import to_state
 
 _OLD_FEATURES = {"tree": list(FEATURES[:7]), "fuzzy": list(FEATURES[:3])}

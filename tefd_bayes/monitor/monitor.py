@@ -15,7 +15,7 @@ from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
 from tefd_bayes._shared.names import NORMAL
 from tefd_bayes.monitor import acceptance, tables, training
-from tefd_bayes.monitor.columns import Columns
+from tefd_bayes.monitor.columns import ColumnFinder
 from tefd_bayes.monitor.layout import Layout
 from tefd_bayes.monitor.migration import upgraded_monitor
 from tefd_bayes.monitor.model import Model, Period
@@ -255,7 +255,7 @@ class FaultMonitor:
         return stream if state is None else stream.restore(state)
 
     @property
-    def columns_(self) -> Columns:
+    def columns_(self) -> ColumnFinder:
         """What finds its sensors and inputs in a table."""
         return self._model.layout.columns
 

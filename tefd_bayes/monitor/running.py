@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.monitor.columns import Columns, find_tag, state_name
+from tefd_bayes.monitor.columns import ColumnFinder, find_tag, state_name
 
 _OPERATORS = {">=": operator.ge, "<=": operator.le, "!=": operator.ne, "==": operator.eq}
 _OPERATORS |= {"=": operator.eq, ">": operator.gt, "<": operator.lt}
@@ -28,7 +28,7 @@ class Running:
         The tags that it reads.
     """
 
-    def __init__(self, text: str, columns: Columns) -> None:
+    def __init__(self, text: str, columns: ColumnFinder) -> None:
         if not isinstance(text, str):
             raise InputError(f"running must be a condition such as 'amps > 5', not {text!r}.")
         self._any_of = [
@@ -54,7 +54,7 @@ def _split(text: str, word: str) -> list[str]:
     return re.split(rf"\s+{word}\s+(?=(?:[^`]*`[^`]*`)*[^`]*$)", text, flags=re.IGNORECASE)
 
 
-def _comparison(text: str, columns: Columns) -> tuple[str, Callable[..., Any], float]:
+def _comparison(text: str, columns: ColumnFinder) -> tuple[str, Callable[..., Any], float]:
     found = _COMPARISON.fullmatch(text.strip())
     name, sign, value = found.groups() if found else (text, "!=", "0")
     tag, value = find_tag(name.strip(_QUOTES), columns.names, "running"), value.strip(_QUOTES)

@@ -23,7 +23,7 @@ _SHORT_STRETCH, _LEAST_STRETCH = 64, 4
 _NEARBY_ROWS = 16  # cells left out within this of each other are told as one stretch
 
 
-class _Stretch(NamedTuple):
+class _RunRows(NamedTuple):
     run: int
     rows: slice
 
@@ -41,7 +41,7 @@ def fit_normal(
     values = [layout.columns.of_table(table) for table in tables]
     stretches = _useful(
         [
-            _Stretch(number, rows)
+            _RunRows(number, rows)
             for number, run in enumerate(values)
             for rows in _normal_rows(run, layout, labels[number], times[number], interval)
         ]
@@ -83,7 +83,7 @@ def _normal_rows(
     return [slice(a, b) for a, b in pairwise(np.flatnonzero(cuts)) if is_normal[a]]
 
 
-def _useful(stretches: list[_Stretch]) -> list[_Stretch]:
+def _useful(stretches: list[_RunRows]) -> list[_RunRows]:
     """Drop stretches too short to show the plant's dynamics, and check that enough is left."""
     lengths = np.array([rows.stop - rows.start for _, rows in stretches], int)
     if not lengths.sum():

@@ -14,7 +14,7 @@ from tefd_bayes.io.info import counted
 from tefd_bayes.monitor.results import Diagnosis, Event, SensorChange
 from tefd_bayes.monitor.tables import period_of
 from tefd_bayes.report.history import History
-from tefd_bayes.report.words import Clock, times_limit
+from tefd_bayes.report.words import PlantTime, times_limit
 
 # False alarms stay near the limit and soon pass.
 _SLIGHT_PEAK, _SLIGHT_ROWS = 1.5, 30
@@ -44,9 +44,9 @@ class DiagnosedRun:
         return [period_of(self.diagnosis.index, start, stop - 1) for start, stop in stretches(rows)]
 
     @cached_property
-    def clock(self) -> Clock:
+    def clock(self) -> PlantTime:
         """Its rows' times, in words."""
-        return Clock(self.diagnosis.index)
+        return PlantTime(self.diagnosis.index)
 
 
 class SensorLine(NamedTuple):

@@ -47,11 +47,12 @@ def as_csv(records: Iterable[Record]) -> str:
     text = StringIO()
     writer = csv.writer(text)
     writer.writerow(_COLUMNS)
-    writer.writerows([_cell(name, record[name]) for name in _COLUMNS] for record in records)
+    writer.writerows([csv_cell(name, record[name]) for name in _COLUMNS] for record in records)
     return text.getvalue()
 
 
-def _cell(column: str, value: Any) -> Any:
+def csv_cell(column: str, value: Any) -> Any:
+    """Return a record's value as a spreadsheet should get it."""
     if isinstance(value, list):
         value = " | ".join(map(str, value))
     if isinstance(value, float):

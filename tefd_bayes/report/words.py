@@ -10,15 +10,15 @@ from tefd_bayes._shared.words import duration
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
-class Clock:
+class PlantTime:
     """Speaks of rows in plant time, or by position where there are no timestamps.
 
     Examples
     --------
-    >>> clock = Clock(pd.date_range("2026-03-14 06:00", periods=40, freq="5min"))
+    >>> clock = PlantTime(pd.date_range("2026-03-14 06:00", periods=40, freq="5min"))
     >>> clock.at(25), clock.between(24, 26), clock.lasting(25, 39)
     ('2026-03-14 08:05', '2026-03-14 08:00 to 08:10', '1 h 15 min')
-    >>> Clock(pd.RangeIndex(40)).between(24, 26)
+    >>> PlantTime(pd.RangeIndex(40)).between(24, 26)
     'rows 24 to 26'
     """
 

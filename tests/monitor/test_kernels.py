@@ -127,7 +127,7 @@ def test_expected_values_are_the_sum_of_the_terms():
             np.full(3, 50.0),
         ),
     )
-    judge = residuals.judge_for(
+    judge = residuals.residual_model(
         gaussian(rng, 3, 1)[0], regression, residuals.Regimes.baseline(3), np.zeros(3, bool)
     )
     found, expected, _ = residuals.residuals_of(
@@ -149,7 +149,7 @@ def test_statistics_are_exponentially_weighted_means():
         statistics.Alarm(np.full(2, 0.1), weights, 0.4),
         np.empty((200, *weights.shape), np.float32),
     )
-    evidence = statistics.weigh(alarm, errors, np.ones(200, bool), alarm.new_memory(), values)
+    evidence = statistics.evidence_of(alarm, errors, np.ones(200, bool), alarm.new_memory(), values)
 
     def mean(series, span, start=0):
         return pd.Series(np.r_[start, series]).ewm(span=span, adjust=False).mean().to_numpy()[1:]

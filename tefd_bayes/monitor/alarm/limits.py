@@ -14,7 +14,6 @@ from tefd_bayes.monitor.alarm.statistics import (
     SOURCES,
     SPANS,
     Alarm,
-    weigh,
 )
 from tefd_bayes.monitor.normal.model import NormalModel
 from tefd_bayes.monitor.normal.residuals import DEVIATION, LEVEL
@@ -108,12 +107,11 @@ def measure(residuals: np.ndarray) -> tuple[np.ndarray, Fluctuation]:
 
 def _measure(residuals: np.ndarray) -> tuple[np.ndarray, ...]:
     n_rows, _, width = residuals.shape
-    values, running = np.empty((n_rows, N_STATISTICS, width), np.float32), np.ones(n_rows, bool)
-    silent = Alarm(np.ones(width), np.zeros((N_STATISTICS, width), np.float32), 1.0)
-    weigh(silent, residuals, running, silent.new_memory(), values)
+    alarm = Alarm(np.ones(width), np.zeros((N_STATISTICS, width), np.float32), 1.0)
+    values = alarm.statistics(residuals)
     energy = np.square(values[:, SOURCES.tolist().index(ENERGY)] + 1).mean(axis=0, dtype=float)
     energy = np.maximum(energy - _START / n_rows, _LEAST_ENERGY)
-    weigh(silent._replace(usual_energy=energy), residuals, running, silent.new_memory(), values)
+    values = alarm._replace(usual_energy=energy).statistics(residuals)
     spread = np.maximum(np.sqrt(np.square(values).mean(axis=0, dtype=float)), _WHITE)
     edges = np.arange(_N_BLOCKS) * n_rows // _N_BLOCKS
     sizes = np.where((SOURCES == ENERGY)[:, None], values, np.abs(values))

@@ -44,14 +44,22 @@ class Alarm(NamedTuple):
     release: float
 
     def new_memory(self) -> np.ndarray:
-        """Return `weigh`'s memory at the start of a run."""
+        """Return `evidence_of`'s memory at the start of a run."""
         memory = np.zeros((N_MEMORIES, len(self.usual_energy)), np.float32)
         memory[:N_STATISTICS][SOURCES == ENERGY], memory[_RECENT] = 1, np.nan
         return memory
 
+    def statistics(self, residuals: np.ndarray) -> np.ndarray:
+        """Return a run's statistics by row, statistic and signal, as they are without any limit."""
+        n_rows, _, width = residuals.shape
+        silent = self._replace(weights=0 * self.weights)
+        values = np.empty((n_rows, N_STATISTICS, width), np.float32)
+        evidence_of(silent, residuals, np.ones(n_rows, bool), self.new_memory(), values)
+        return values
+
 
 @kernel_with(fastmath={"nsz", "arcp", "contract"})
-def weigh(
+def evidence_of(
     alarm: Alarm,
     residuals: np.ndarray,
     running: np.ndarray,
@@ -124,7 +132,7 @@ def _hold_steps(
     memory: np.ndarray,
     evidence: np.ndarray,
 ) -> None:
-    """Judge a signal that jumped from where it was before, until it is half-way back.
+    """ResidualModel a signal that jumped from where it was before, until it is half-way back.
 
     A wandering signal's limit has room for a slow drift, which a jump must not hide in.
     """

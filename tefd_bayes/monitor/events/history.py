@@ -64,7 +64,7 @@ class Rows(NamedTuple):
         return Rows(max(start, self.start), self.times[rows], self.cells[rows])
 
 
-class History:
+class RecentRows:
     """Keeps the newest rows, and at least `length` before them."""
 
     def __init__(self, length: int, first: Rows) -> None:

@@ -12,7 +12,7 @@ from tefd_bayes._shared.archive import State
 from tefd_bayes._shared.jit import kernel
 from tefd_bayes.monitor.events.episode import NO_SLOT, ROWS_AFTER, ROWS_BEFORE, Episode, Sums
 from tefd_bayes.monitor.events.grouping import CLOSED, N_SLOTS
-from tefd_bayes.monitor.events.history import CONDITIONS, History, Rows, mean_of
+from tefd_bayes.monitor.events.history import CONDITIONS, RecentRows, Rows, mean_of
 from tefd_bayes.monitor.normal.signals import FROZEN, MISSING
 from tefd_bayes.monitor.storage import from_state, to_state
 
@@ -42,7 +42,7 @@ class Tracker:
         self.position = self._n_events = self._calm_since = 0
         self.episodes: list[Episode] = []
         self._width, self._news = width, list[News]()
-        self._history, self._active = History(_KEPT_ROWS, Rows.none(0, width)), list[Episode]()
+        self._history, self._active = RecentRows(_KEPT_ROWS, Rows.none(0, width)), list[Episode]()
         self._pattern = np.full(width + N_SLOTS, _UNSEEN)
 
     def push(self, rows: Rows, strengths: np.ndarray, is_quiet: bool) -> list[Part]:
@@ -175,7 +175,7 @@ class Tracker:
     def restore(self, state: State) -> Self:
         """Go on from `to_state`."""
         rows = from_state(Rows, state["history"], {"sensor": self._width})
-        self._history, self.position = History(_KEPT_ROWS, rows), rows.stop
+        self._history, self.position = RecentRows(_KEPT_ROWS, rows), rows.stop
         self._n_events, self._calm_since = int(state["n_events"]), int(state["calm_since"])
         self._pattern[:] = _UNSEEN
         self.episodes = [Episode.from_state(one, self._width) for one in state["episodes"]]

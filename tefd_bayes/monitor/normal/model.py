@@ -6,8 +6,9 @@ import numpy as np
 
 from tefd_bayes.monitor import constants
 from tefd_bayes.monitor.normal.gaussian import Dynamics, innovations_of
+from tefd_bayes.monitor.normal.regimes import Regimes
 from tefd_bayes.monitor.normal.regression import Regression
-from tefd_bayes.monitor.normal.residuals import Past, Regimes, judge_for, residuals_of
+from tefd_bayes.monitor.normal.residuals import Past, residual_model, residuals_of
 from tefd_bayes.monitor.normal.signals import Signals, encode, fit_signals
 from tefd_bayes.monitor.storage import PerSensor
 
@@ -34,12 +35,12 @@ class NormalModel(NamedTuple):
         """Return how far each tag is from its expected value in 95% of rows, in its own units."""
         return 2 * self.regression.noise * self.signals.spread
 
-    def judge(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def residuals(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return a run's levels, expected levels and residuals. A row with no value is a stop."""
         values, running = np.array(values, order="C"), np.isfinite(values).any(axis=1)
         levels, trusted, _ = encode(self.signals, values, running, self.signals.new_memory())
         innovations = innovations_of(self.dynamics.predictor(), trusted, self.dynamics.new_memory())
-        judge = judge_for(self.dynamics, self.regression, self.regimes, self.is_input)
+        judge = residual_model(self.dynamics, self.regression, self.regimes, self.is_input)
         residuals, expected, _ = residuals_of(judge, trusted, innovations, Past.none(judge))
         return levels, expected, residuals
 
@@ -80,7 +81,7 @@ def fit_normal_model(stretches: list[np.ndarray], is_input: np.ndarray, verbose:
     *without_block, regression = fit_regression(sample, wanders > constants.DRIFTING, verbose)
 
     regimes, residuals = Regimes.baseline(width), []
-    judge = judge_for(dynamics, regression, regimes, is_input)
+    judge = residual_model(dynamics, regression, regimes, is_input)
     for fold, rows, start in sample.pieces():
         if rows.start == start:
             past = Past.none(judge)
