@@ -10,12 +10,12 @@ from tefd_bayes.cli._reading import INPUT_FILE, reading_options
 
 
 def _seconds(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:
-    from tefd_bayes.io.options import is_duration
-    from tefd_bayes.io.times import SECOND, duration
+    from tefd_bayes.io.options import duration
+    from tefd_bayes.io.times import SECOND
 
-    if value is not None and not is_duration(value):
+    if value is not None and not duration(value):
         raise click.BadParameter(f"give a duration with its unit, such as 30min, not {value!r}.")
-    return None if value is None else (duration(value) or 0) / SECOND
+    return None if value is None else duration(value) / SECOND
 
 
 def _renames(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:

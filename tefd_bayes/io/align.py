@@ -6,10 +6,10 @@ from tefd_bayes._shared.rows import NO_TIME
 from tefd_bayes.io import limits
 from tefd_bayes.io.info import counted
 from tefd_bayes.io.numbers import NOT_LOGGED
-from tefd_bayes.io.options import option
+from tefd_bayes.io.options import duration, option
 from tefd_bayes.io.ordering import clock_changes, is_newest_first, note_repeated_hour
 from tefd_bayes.io.parser import Parser
-from tefd_bayes.io.times import DAY, HOUR, SECOND, duration, spell_duration
+from tefd_bayes.io.times import DAY, HOUR, SECOND, spell_duration
 
 HELD_STEPS = 5  # an unevenly logged tag is held for this many of its median steps
 HELD_ROWS = 60  # and no tag for more rows than this
@@ -88,7 +88,7 @@ def _unfold(tags: list[np.ndarray], places: list[np.ndarray], values: np.ndarray
     return sorted(hours)
 
 
-def _row_times(tags: list[np.ndarray], interval: int | None) -> tuple[np.ndarray | None, int]:
+def _row_times(tags: list[np.ndarray], interval: int) -> tuple[np.ndarray | None, int]:
     """Return the times that the tags share, or None where they need a grid; and the usual step."""
     if interval:
         return None, interval

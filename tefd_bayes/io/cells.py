@@ -95,6 +95,11 @@ def to_float(text: str) -> float:
         return math.nan
 
 
+def floats(column: Iterable[str]) -> list[float]:
+    """Return the plain numbers among some cells."""
+    return list(filter(math.isfinite, map(to_float, column)))
+
+
 def whole(text: str) -> str:
     """Tidy a code or a label, and undo its having been stored as a float."""
     name = tidy(text)

@@ -84,6 +84,11 @@ def find_clocks(head: Head, places: list[int]) -> list[Clock]:
     return clocks
 
 
+def clock_with(place: int, clocks: list[Clock]) -> Clock:
+    """Return the clock that a column is part of, or else that column alone."""
+    return next((clock for clock in clocks if place in clock.places), Clock((place,)))
+
+
 def _is_time_of_day(head: Head, place: int, date: int) -> bool:
     """Tell a column of clock times. Only its name tells 06.05.00 from a date."""
     joined = [f"{row[date]} {row[place]}" for row in head.sample if row[place]]
@@ -101,8 +106,7 @@ def digits_format(column: list[str], name: str) -> str | None:
     """Return the format in which a column of bare digits gives plausible dates."""
     if column and re.fullmatch(r"\d{8}[T _-][\d:]{4,8}Z?", column[0]):
         return guess_datetime_format(column[0])
-    numbers = pd.Series(map(cells.to_float, column), dtype=float).dropna()
-    if numbers.empty:
+    if (numbers := pd.Series(cells.floats(column))).empty:
         return None
     digits = numbers.map("{:.0f}".format)
     if (compact := _COMPACT.get(len(digits.iloc[0]))) and digits.str.match("19|20").all():

@@ -8,7 +8,7 @@ import numpy as np
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.io import cells, limits
-from tefd_bayes.io.clocks import TIME_NAMES, Clock, digits_format, find_clocks, mostly
+from tefd_bayes.io.clocks import TIME_NAMES, Clock, clock_with, digits_format, find_clocks, mostly
 from tefd_bayes.io.head import Head
 from tefd_bayes.io.info import Notes, listed
 from tefd_bayes.io.options import NONE, ReadOptions, option
@@ -43,7 +43,7 @@ class Columns:
         limits.check_size(0, len(self.free) // 3)  # before looking at each; some are not tags
         self._find_time()
         self._find_labels()
-        self.long = options.layout == "long" or (options.layout is None and self._looks_long())
+        self.long = self._is_long()
         if self.long:
             self._find_long()
         else:
@@ -113,9 +113,7 @@ class Columns:
     def _choose_clocks(self, clocks: list[Clock], named: list[int]) -> list[Clock]:
         """Choose among the columns that hold dates, or else those `named` like a time."""
         if self.options.time_column is not None:
-            if (place := self._take("time")) is None:
-                return []
-            return [next((clock for clock in clocks if place in clock.places), Clock((place,)))]
+            return [] if (place := self._take("time")) is None else [clock_with(place, clocks)]
         if clocks:
             # Several serve only where each stands before tags of its own.
             ends = [min(clock.places) for clock in clocks[1:]] + [len(self.head.names)]
@@ -164,20 +162,18 @@ class Columns:
         stamps = [tuple(row[n] for n in clocks[0].places) for row in rows]
         pairs = {(stamp, row[place]) for stamp, row in zip(stamps, rows, strict=True)}
         is_key = len(set(stamps)) < 0.8 * len(rows) and len(pairs) == len(rows)
-        is_named = self._holds_names(place) or (
-            name in ("pump", "unit", "id") and len(self.free) > 2
-        )
-        return is_key and is_named and not self._looks_long() and self.options.layout != "long"
+        is_numbered = name in ("pump", "unit", "id") and len(self.free) > 2
+        is_named = is_numbered or self._holds_names(place)
+        return is_key and is_named and not self._is_long()
 
-    def _looks_long(self) -> bool:
-        if self.options.tag_column or self.options.value_column:
-            return True
-        if len(self.clocks) != 1:
-            return False
+    def _is_long(self) -> bool:
+        if self.options.layout or self.options.tag_column or self.options.value_column:
+            return self.options.layout in ("long", None)
         beside = self._named(f"{_QUALITY}|{_UNIT}|{_REMARK}|{_STATE}")
         rest = [n for n in self.free if n not in beside and not self._holds_quality(n)]
         is_pair = len(rest) == 2 and self._holds_names(rest[0]) and self._holds_numbers(rest[1])
-        return is_pair or bool(self._named(_TAG) and self._named(_VALUE))
+        is_named = bool(self._named(_TAG) and self._named(_VALUE))
+        return len(self.clocks) == 1 and (is_pair or is_named)
 
     def _holds_numbers(self, place: int) -> bool:
         return any(cells.is_number(cells.split_unit(c)[0]) for c in self.head.column(place))
@@ -244,7 +240,7 @@ class Columns:
         unnamed = unnamed or name == "__index_level_0__"  # pandas' index, in Parquet
         if not unnamed and not re.fullmatch(_COUNTER, self.keywords[place]):
             return False
-        numbers = _numbers(self.head.column(place))
+        numbers = cells.floats(self.head.column(place))
         rising = sum(a < b for a, b in pairwise(numbers))
         shuffled = unnamed and all(map(str.isdigit, self.head.column(place)))
         return bool(numbers) and (shuffled or rising >= 0.8 * (len(numbers) - 1))
@@ -258,9 +254,5 @@ class Columns:
 
 
 def _runs_one_way(column: list[str]) -> bool:
-    steps = [b - a for a, b in pairwise(_numbers(column))]
+    steps = [b - a for a, b in pairwise(cells.floats(column))]
     return min(sum(step < 0 for step in steps), sum(step > 0 for step in steps)) <= len(steps) / 10
-
-
-def _numbers(column: list[str]) -> list[float]:
-    return list(filter(np.isfinite, map(cells.to_float, column)))

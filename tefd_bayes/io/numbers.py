@@ -93,11 +93,14 @@ class Numbers:
         columns, mark, found = self.columns, self._reasons.mark, table.columns
         for place, unit in self.units.items():  # in the long layout, each tag has its own
             suffix = r"[\s\pZ]+[^\d\s]\S*" if columns.long else rf"[\s\pZ]*\Q{unit}\E"
-            found[place] = pc.replace_substring_regex(found[place], rf"(\d){suffix}\s*$", r"\1")
+            text = found[place].cast(pa.string())
+            found[place] = pc.replace_substring_regex(text, rf"(\d){suffix}\s*$", r"\1")
         values, texts = np.empty((len(columns.values), len(table))), {}
         empty = pa.scalar(mark(EMPTY))
         for number, column in enumerate(found[place] for place in columns.values):
-            if column.type == pa.string() or pa.types.is_timestamp(column.type):
+            if pa.types.is_decimal(column.type):  # by way of text, which rounds once
+                column = column.cast(pa.string()).cast(pa.float64())
+            if not pa.types.is_primitive(column.type) or pa.types.is_temporal(column.type):
                 texts[number] = column.cast(pa.string()).chunks
             elif column.null_count:
                 values[number] = pc.coalesce(column.cast(pa.float64(), safe=False), empty)

@@ -9,8 +9,6 @@ import pandas as pd
 
 from tefd_bayes._shared.errors import InputError
 
-LAYOUTS = ("wide", "long", "transposed")
-DATE_ORDERS = ("dmy", "mdy", "ymd")
 NONE = "none"  # as a column's name: there is no such column
 
 
@@ -111,12 +109,11 @@ class ReadOptions:
         return cls(**given)
 
 
-def is_duration(value: Any) -> bool:
-    """Tell a length of time that has its unit, such as "5min"."""
-    try:
-        return not str(value).replace(".", "").isdigit() and pd.Timedelta(value).value >= 1000
-    except ValueError:
-        return False
+def duration(value: Any) -> int:
+    """Return a length of time such as "5min" in microseconds; 0 unless it is one, with its unit."""
+    length = pd.to_timedelta(str(value), errors="coerce")
+    is_valid = not (pd.isna(length) or str(value).replace(".", "").isdigit())
+    return max(length.value // 1000, 0) if is_valid else 0
 
 
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -125,12 +122,12 @@ _CHECKS: dict[str, tuple[Callable[[Any], object], str]] = {
     "delimiter": (lambda c: c in list(",;\t |:~^!@$&*/"), "tab, space or a mark such as ; or |"),
     "decimal": ((".", ",").__contains__, "'.' or ','"),
     "header": (lambda line: isinstance(line, int) and line >= 0, "a line number, or 0"),
-    "layout": (LAYOUTS.__contains__, "wide, long or transposed"),
-    "date_order": (DATE_ORDERS.__contains__, "dmy, mdy or ymd"),
+    "layout": (("wide", "long", "transposed").__contains__, "wide, long or transposed"),
+    "date_order": (("dmy", "mdy", "ymd").__contains__, "dmy, mdy or ymd"),
     "timezone": (ZoneInfo, "a time zone, such as Europe/Berlin"),
     "missing": (lambda texts: [float(text) for text in texts] or True, "a number"),
-    "interval": (is_duration, "a duration with its unit, such as 1min"),
-    "max_gap": (is_duration, "a duration with its unit, such as 10min"),
+    "interval": (duration, "a duration with its unit, such as 1min"),
+    "max_gap": (duration, "a duration with its unit, such as 10min"),
     "fault_start": (lambda sample: sample >= 1, "a sample number, from 1"),
 }
 

@@ -14,7 +14,7 @@ from tefd_bayes._shared.files import PathLike
 from tefd_bayes._shared.names import NORMAL
 from tefd_bayes._shared.rows import NO_TIME
 from tefd_bayes.io import cells
-from tefd_bayes.io.clocks import Clock, digits_format, find_clocks
+from tefd_bayes.io.clocks import Clock, clock_with, digits_format, find_clocks
 from tefd_bayes.io.head import Head, padded, read_head, row_reader
 from tefd_bayes.io.info import Notes, listed
 from tefd_bayes.io.options import ReadOptions, option
@@ -218,9 +218,8 @@ def _log_columns(head: Head) -> list[Clock]:
     clocks = find_clocks(head, places)
 
     def named(pattern: str) -> Clock | None:
-        for place in (n for n in places if re.fullmatch(pattern, head.keywords[n])):
-            return next((clock for clock in clocks if place in clock.places), Clock((place,)))
-        return None
+        found = [n for n in places if re.fullmatch(pattern, head.keywords[n])]
+        return clock_with(found[0], clocks) if found else None
 
     start, end = named(_START), named(_END)
     if start and start == end:  # a timestamp and the end's time of day, taken for one time

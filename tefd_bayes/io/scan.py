@@ -1,14 +1,13 @@
 """One pass over a file of any format, block by block."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from io import BufferedReader, StringIO
-from itertools import chain, zip_longest
-from typing import IO, Any
+from itertools import chain, islice, zip_longest
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -49,22 +48,13 @@ def _scan_text(file: IO[bytes], parser: Parser) -> Iterator[Block]:
         raise NoRowsError("it has no rows of data" if first.strip() else "it is empty")
     _expect_rows(file, first, parser)
     yield from blocks
-    for text, block in _in_threads(lambda text: (text, scanner.read_regular(text)), texts):
-        is_current = block and block.columns is parser.columns  # no new header has come since
-        yield from scanner.feed(text, True, block if is_current and scanner.head else None)
-
-
-def _in_threads(work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-    """Map in order, a few items ahead. Not joblib: a cluster would only slow this down."""
     threads = min(pa.cpu_count(), _MOST_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[Any]] = deque()
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    with ThreadPoolExecutor(threads) as pool:  # not joblib: a cluster would only slow this down
+        jobs = ((text, pool.submit(scanner.read_regular, text)) for text in texts)
+        ahead = list(islice(jobs, threads))
+        while ahead := ahead + list(islice(jobs, 1)):
+            text, job = ahead.pop(0)
+            yield from scanner.feed(text, True, job.result())
 
 
 def _is_transposed(text: bytes, parser: Parser) -> bool:
@@ -111,7 +101,7 @@ def _scan_parquet(file: IO[bytes], parser: Parser) -> Iterator[Block]:
         parquet = pyarrow.parquet.ParquetFile(file)
         size = max(_BATCH_CELLS // max(parquet.metadata.num_columns, 1), 1)
         for number, batch in enumerate(parquet.iter_batches(size)):
-            table = pa.table(list(map(_typed_or_text, batch.columns)), names=batch.schema.names)
+            table = pa.Table.from_batches([batch])
             if not number:
                 names = list(map(cells.tidy, table.column_names))
                 top = [column[:30].cast(pa.string()).fill_null("").to_pylist() for column in table]
@@ -121,11 +111,3 @@ def _scan_parquet(file: IO[bytes], parser: Parser) -> Iterator[Block]:
             yield parser.numbers.parse(table, number * size + 1 + np.arange(len(table)))
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"it cannot be read as Parquet ({error})") from None
-
-
-def _typed_or_text(column: pa.Array) -> pa.Array:
-    kinds = pa.types
-    if kinds.is_decimal(column.type):  # by way of text, which rounds once
-        return column.cast(pa.string()).cast(pa.float64())
-    typed = (kinds.is_floating, kinds.is_integer, kinds.is_boolean, kinds.is_timestamp)
-    return column if any(test(column.type) for test in typed) else column.cast(pa.string())

@@ -9,13 +9,13 @@ import pandas as pd
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.rows import NO_TIME
 from tefd_bayes.io.align import HELD_ROWS, align
-from tefd_bayes.io.options import ReadOptions, option
+from tefd_bayes.io.options import ReadOptions, duration, option
 from tefd_bayes.io.ordering import is_newest_first, time_index
 from tefd_bayes.io.parser import Parser
 from tefd_bayes.io.source import NOT_TEXT, Lines, naming
 from tefd_bayes.io.store import Store
 from tefd_bayes.io.text import Scanner
-from tefd_bayes.io.times import DAY, HOUR, duration, spell_time
+from tefd_bayes.io.times import DAY, HOUR, spell_time
 
 _WHOLE_FILE = "it cannot be followed row by row: read it whole"
 
@@ -155,7 +155,7 @@ class _Asset:
         if start < end:
             self._first = times[0] if self._first == NO_TIME else self._first
             self._last, self._last_was_repeated = times[end - 1], times[end - 1] in times[: end - 1]
-            age = max(duration(parser.options.max_gap) or 0, 3 * HELD_ROWS * step)
+            age = max(duration(parser.options.max_gap), 3 * HELD_ROWS * step)
             readings = readings[np.logical_or.accumulate(readings["time"] >= self._last - age)]
         self._held = [readings]
         return records[start:end], values[:, start:end].copy()

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv as arrow_csv
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes.io import cells
@@ -41,11 +41,12 @@ class Scanner:
     def feed(self, text: bytes, sure: bool = False, block: Block | None = None) -> Iterator[Block]:
         """Read whole lines, unless `block` has. `sure` says that they show the table, if any."""
         if self.head is None:
-            text = self._after_head(text, sure)
+            text, block = self._after_head(text, sure), None
         if self._is_json:
             yield from self._read_json(text)
         elif self.head and text:
-            if block := block or self.read_regular(text):
+            is_current = block and block.columns.head is self.head  # no new header has come since
+            if block := block if is_current else self.read_regular(text):
                 yield block._replace(lines=block.lines + self._line)
                 self._line += len(block.lines)
             elif len(text) > _PIECE_BYTES and (end := end_of_rows(text[: len(text) // 2])):
@@ -66,18 +67,15 @@ class Scanner:
             return None
         if delimiter == " ":
             text = b"".join(b" ".join(line.split()) + b"\n" for line in text.splitlines())
+        mark = numbers.decimal_mark
         types = {str(place): pa.string() for place in range(len(head.names))}
-        reading = arrow_csv.ReadOptions(
-            use_threads=False, block_size=len(text) + 1, column_names=types
-        )
-        parsing = arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False)
-        converting = arrow_csv.ConvertOptions(
-            check_utf8=False, null_values=[""], decimal_point=numbers.decimal_mark
-        )
+        reading = ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=types)
+        parsing = ParseOptions(delimiter=delimiter, ignore_empty_lines=False)
+        converting = ConvertOptions(check_utf8=False, null_values=[""], decimal_point=mark)
         for floats in [[]] if self._has_words else [numbers.plain, []]:
             converting.column_types = types | {str(place): pa.float64() for place in floats}
             with suppress(pa.ArrowInvalid):
-                table = arrow_csv.read_csv(pa.BufferReader(text), reading, parsing, converting)
+                table = read_csv(pa.BufferReader(text), reading, parsing, converting)
                 self._has_words = floats != numbers.plain
                 break
         else:

@@ -4,7 +4,6 @@ import re
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone, tzinfo
 from itertools import compress
-from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -139,11 +138,6 @@ class Times:
             if not self.plant_zone and (offsets[stated] != first).any():
                 self._notes.add(f"all times are shown in {self.zone}; see {option('timezone')}")
         return np.where(readable, seconds * SECOND + fraction, NO_TIME).view("timedelta64[us]")
-
-
-def duration(value: Any) -> int | None:
-    """Return an option such as "5min" in microseconds."""
-    return None if value is None else pd.Timedelta(value) // pd.Timedelta("1us")
 
 
 def spell_time(time: int) -> str:
