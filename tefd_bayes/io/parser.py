@@ -81,17 +81,18 @@ class Parser:
         for role, (codes, texts) in sorted(other.items()):
             fields[role] = self._codes(role, texts)[codes]
         if columns.long:
-            fields["value"], values, kept = values[0], values[:0], kept & (fields["tag"] >= 0)
+            fields["value"], kept = values[0], kept & (fields["tag"] >= 0)
         elif self.aligning:  # an empty cell is no reading
             times = times[list(map(columns.clock_of, columns.values))]
             rows, places = np.nonzero(((times != NO_TIME) & ~self.reasons.has(values, EMPTY)).T)
             fields = {name: field[rows] for name, field in fields.items()}
             fields |= {"time": times[places, rows], "value": values[places, rows]}
             fields["tag"] = self._codes("tag", columns.tags)[places]
-            values, kept = np.empty((0, len(rows))), np.ones(len(rows), bool)
+            kept = np.ones(len(rows), bool)
         elif columns.tags != list(self.tags):
             values = np.full((len(self.tags), len(kept)), self.reasons.mark(NOT_LOGGED))
             values[self._codes("tag", columns.tags)] = block.values
+        values = np.empty((0, len(kept))) if self.aligning else values
         kinds = [(name, field.dtype) for name, field in fields.items()]
         records = np.asarray(np.rec.fromarrays(list(fields.values()), kinds))
         return (records, values) if kept.all() else (records[kept], values[:, kept])

@@ -140,6 +140,15 @@ def test_assets_are_never_interleaved(inputs, clean, read, name):
     assert_frame_equal(read(long.to_csv(index=False), read_runs)[1].table, 2 * clean)
 
 
+def test_labels_and_assets_survive_alignment(read):
+    text = "time,asset,a,label\n" + "".join(
+        f"2026-03-14 06:0{n},P,{n},{n // 2}\n2026-03-14 06:0{n},dead,,0\n" for n in range(4)
+    )
+    [(name, table, labels)] = read(text, read_runs, interval="1min")
+    assert (name, list(table["a"])) == ("asset P", [0, 1, 2, 3])
+    assert list(labels) == ["normal"] * 2 + ["fault 1"] * 2
+
+
 def test_labels_follow_their_rows_and_are_no_sensors(read):
     text = "time,a,anomaly,changepoint\n2026-03-15,2,1.0,1.0\n2026-03-14,1,0.0,0.0\n"
     [(_, table, labels)] = read(text, read_runs)

@@ -92,6 +92,24 @@ def test_a_long_layout_takes_less_than_twice_its_size(small_blocks, monkeypatch)
     assert peak < 2 * Path("export").stat().st_size
 
 
+def test_a_wide_table_is_not_held_twice(monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 1 << 16)
+    expected = history(rows=20_000, tags=40).fillna(0)
+    pyarrow.csv.write_csv(pyarrow.table(expected.reset_index()), "export")
+    tracemalloc.start()
+    found = read_table("export")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    np.testing.assert_array_equal(found, expected)
+    assert peak < 1.6 * expected.size * 8
+
+
+def test_more_rows_than_the_first_lines_suggest(small_blocks, read):
+    expected = history()
+    expected[300:] = expected[300:].round(-2)
+    assert_frame_equal(read(expected.to_csv()), expected, check_freq=False)
+
+
 def test_limits_are_above_a_year_of_minutes_by_a_thousand_tags():
     limits.check_size(527_040, 1000)
     limits.check_size(527_040 * 1000, 1, long=True)
