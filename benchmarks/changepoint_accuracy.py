@@ -17,7 +17,7 @@ from scipy.signal import lfilter
 
 import tefd_bayes as tb
 from tefd_bayes.changepoint import fuzzy_memberships
-from tefd_bayes.changepoint.models.regression_evidence import CORRELATION_PRIOR, CORRELATIONS
+from tefd_bayes.changepoint.evidence.regression import CORRELATION_PRIOR, CORRELATIONS
 
 SERIES, PAPER_SERIES = 600, 50
 ROWS = np.arange(200)

@@ -1,22 +1,17 @@
-"""What the default model does to a series first: skip gaps, thin held values, pull in spikes."""
+"""What is done to continuous readings first: skip gaps, thin held values, pull in spikes."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.changepoint.vector_math import vectorised
+from tefd_bayes.changepoint.noise import MEDIAN_MOVE, differences, noise_size, smallest_move
 
-MIN_SAMPLES = 6
 SPIKE_LIMIT = 2.0  # noise standard deviations from the median of five
 _NEIGHBOURS = 9  # moves on each side that set a sample's local noise
 _LOCAL_TRUST = 0.7  # so few moves often overstate the noise
-_MEAN_MOVE = 1.128  # the mean and the median of |x[t] - x[t-1]| in white noise of unit variance
-_MEDIAN_MOVE = 0.954
 _LONGEST_HOLD = 6  # typical runs; a longer one is a frozen sensor
-# Neither is round, so that whole-number readings never tie with it, whatever their units.
-_TRIM = 4.0001  # mean moves; a larger move is a step or a spike, not noise
-_COARSE = 1.5001  # smallest moves, in the mean move of a coarse instrument
+_COARSE = 1.5001  # smallest moves in a coarse instrument's mean move; not round, to avoid ties
 _LEAST_NOISE = 1e-4  # of the range, so that a noiseless series has a scale
 _ROUND_OFF = 4 * np.finfo(float).eps
 
@@ -27,13 +22,13 @@ class Cleaned(NamedTuple):
     Attributes
     ----------
     values : ndarray
-        In units of the noise, about a mean of zero. Empty if the series is constant.
+        In units of the noise, about a mean of zero.
     rows : ndarray
         The original position of each value.
     ticks : ndarray
         The time from the value before, in sampling intervals.
     centre, noise : float
-        ``centre + noise * values`` is in the original units.
+        ``centre + noise * values`` is in the original units. A constant series has no noise.
     rounding : float
         The variance that the instrument's resolution adds to a value.
     interval : int
@@ -49,68 +44,52 @@ class Cleaned(NamedTuple):
     interval: int
 
 
+@kernel
 def clean(series: np.ndarray, times: np.ndarray) -> Cleaned:
     """Return the samples that the default model is fitted to."""
-    values, ticks, scratch, clock = np.empty((4, series.size))
-    rows = np.empty(series.size, dtype=np.int64)
-    found = clean_into(series, times, values, rows, ticks, scratch, clock)
-    return Cleaned(values[: found[0]], rows[: found[0]], ticks[: found[0]], *found[1:])
-
-
-@kernel
-def clean_into(
-    series: np.ndarray,
-    times: np.ndarray,
-    values: np.ndarray,
-    rows: np.ndarray,
-    ticks: np.ndarray,
-    scratch: np.ndarray,
-    clock: np.ndarray,
-) -> tuple[int, float, float, float, int]:
-    """Fill the arrays of `Cleaned`; return how many values there are, and its four numbers."""
-    count, centre, extent = gather(series, values, rows)
-    if extent == 0:
-        return 0, centre, 0.0, 0.0, 1
-    count = _thin_holds(values, rows, count, scratch)
-    interval = _count_ticks(times, rows, count, ticks, scratch)
-    noise, resolution = noise_size(values, count, scratch)
-    for i in range(count):
+    values, rows, centre, extent = valid_samples(series)
+    values, rows = _thin_holds(values, rows)
+    n, interval = values.size, _usual_gap(rows)
+    clock, ticks = np.empty(n), np.empty(n)
+    for i in range(n):
         clock[i] = times[rows[i]]
-    pull_in_spikes(values, clock, count, noise, scratch)
+        ticks[i] = (clock[i] - clock[i - 1]) / interval if i else 1.0
+    noise = noise_size(values)
+    step = smallest_move(values) if noise else 0.0
+    values = pull_in_spikes(values, clock, noise)
 
-    low, high, mean = values[0], values[0], 0.0
-    for i in range(count):
-        low, high = min(low, values[i]), max(high, values[i])
-        mean += values[i]
+    low, high, mean = np.inf, -np.inf, 0.0
+    for value in values:
+        low, high, mean = min(low, value), max(high, value), mean + value / n
     if low == high:
-        return 0, centre + extent * low, 0.0, 0.0, 1
-    mean /= count
+        return Cleaned(np.zeros(n), rows, ticks, centre + extent * low, 0.0, 0.0, interval)
     noise = max(noise, _LEAST_NOISE * (high - low))
-    for i in range(count):
+    for i in range(n):
         values[i] = (values[i] - mean) / noise
-    return count, centre + extent * mean, extent * noise, (resolution / noise) ** 2 / 12, interval
+    rounding = (step / noise) ** 2 / 12
+    return Cleaned(values, rows, ticks, centre + extent * mean, extent * noise, rounding, interval)
 
 
 @kernel
-def gather(series: np.ndarray, values: np.ndarray, rows: np.ndarray) -> tuple[int, float, float]:
-    """Copy the finite samples, scaled to [-1, 1]; return their count, midrange and half range.
+def valid_samples(series: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
+    """Return the finite samples scaled to about [-1, 1], their rows, and their centre and scale.
 
-    The half range is 0 where the samples differ by no more than floating-point round-off.
+    The scale is 0 where the samples differ by no more than floating-point round-off.
     """
-    count, low, high = 0, np.inf, -np.inf
+    values, rows = np.empty(series.size), np.empty(series.size, np.int64)
+    n, low, high = 0, np.inf, -np.inf
     for row in range(series.size):
         if np.isfinite(series[row]):
-            values[count], rows[count] = series[row], row
-            low, high = min(low, series[row]), max(high, series[row])
-            count += 1
+            values[n], rows[n] = series[row], row
+            low, high, n = min(low, series[row]), max(high, series[row]), n + 1
     centre, extent = high / 2 + low / 2, high / 2 - low / 2
     if not extent > _ROUND_OFF * abs(centre):
-        return count, centre, 0.0
+        return np.zeros(n), rows[:n], centre, 0.0
     # Measured from a typical sample, so that a huge spike does not round the others away.
-    centre = _median_of_three(values[0], values[count // 2], values[count - 1])
-    for i in range(count):
+    centre = _median_of_three(values[0], values[n // 2], values[n - 1])
+    for i in range(n):
         values[i] = (values[i] / 2 - centre / 2) / extent * 2
-    return count, centre, extent
+    return values[:n], rows[:n], centre, extent
 
 
 @kernel
@@ -119,104 +98,66 @@ def _median_of_three(a: float, b: float, c: float) -> float:
 
 
 @kernel
-def _usual_length(lengths: np.ndarray, count: int) -> int:
-    """Return the lower median of `count` whole numbers, in time linear in their sum."""
-    length = within = 0
-    while 2 * within < count:
-        length += 1
-        for i in range(count):
-            within += lengths[i] == length
-    return length
+def _usual_gap(places: np.ndarray) -> int:
+    """Return the lower median of the gaps between positions, in time linear in their span."""
+    gap = within = 0
+    while 2 * within < places.size - 1:
+        gap += 1
+        for i in range(1, places.size):
+            within += places[i] - places[i - 1] == gap
+    return gap
 
 
 @kernel
-def _thin_holds(values: np.ndarray, rows: np.ndarray, count: int, lengths: np.ndarray) -> int:
+def _thin_holds(values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Keep one sample of each held value; a frozen stretch keeps one for each typical run."""
-    whole_runs, start, travelled, smallest = 0, 0, 0.0, np.inf
-    for i in range(1, count):
-        move = abs(values[i] - values[i - 1])
-        if move > 0:
-            travelled, smallest = travelled + move, min(smallest, move)
-            if start > 0:
-                lengths[whole_runs] = i - start
-                whole_runs += 1
-            start = i
-    if whole_runs < 2 or 3 * whole_runs > 2 * count:  # a clean step, or mostly runs of one
-        return count
-    hold = _usual_length(lengths, whole_runs)
+    n, bounds, runs, travelled = values.size, np.zeros(values.size + 1, np.int64), 1, 0.0
+    for i in range(1, n):
+        if values[i] != values[i - 1]:
+            bounds[runs], runs = i, runs + 1
+            travelled += abs(values[i] - values[i - 1])
+    bounds[runs] = n
+    if runs < 4 or 3 * (runs - 2) > 2 * n:  # a clean step, or mostly runs of one
+        return values, rows
+    hold = _usual_gap(bounds[1:runs])
     # Where nearly every move is one unit of the last digit, repeats are readings, not holds.
-    readings = hold == 1 or travelled < _COARSE * smallest * (whole_runs + 1)
-    kept, start = 0, 0
-    for end in range(1, count + 1):
-        if end == count or values[end] != values[start]:
-            for i in range(start, end, hold):
-                if i == start or readings or end - start > _LONGEST_HOLD * hold:
-                    values[kept], rows[kept] = values[i], rows[i]
-                    kept += 1
-            start = end
-    return kept
+    are_readings = hold == 1 or travelled < _COARSE * smallest_move(values) * (runs - 1)
+    kept = 0
+    for run in range(runs):
+        start, stop = bounds[run], bounds[run + 1]
+        for i in range(start, stop, hold):
+            if i == start or are_readings or stop - start > _LONGEST_HOLD * hold:
+                values[kept], rows[kept], kept = values[i], rows[i], kept + 1
+    return values[:kept], rows[:kept]
+
+
+def pull_in_wild_spikes(values: np.ndarray, times: np.ndarray, step: float = 0.0) -> np.ndarray:
+    """Pull in spikes at a limit so wide that ordinary samples, and a flicker by `step`, stay."""
+    noise = max(1.7 * np.median(np.abs(differences(values))), step / 2)
+    return pull_in_spikes(values, times, noise)
 
 
 @kernel
-def _count_ticks(
-    times: np.ndarray, rows: np.ndarray, count: int, ticks: np.ndarray, scratch: np.ndarray
-) -> int:
-    """Write each sample's time from the one before, in usual intervals; return that interval."""
-    for i in range(1, count):
-        scratch[i - 1] = rows[i] - rows[i - 1]
-    interval, ticks[0] = _usual_length(scratch, count - 1), 1.0
-    for i in range(1, count):
-        ticks[i] = (times[rows[i]] - times[rows[i - 1]]) / interval
-    return interval
-
-
-@vectorised
-def noise_size(values: np.ndarray, count: int, moves: np.ndarray) -> tuple[float, float]:
-    """Return the noise's size from a trimmed mean of the moves, and the smallest move."""
-    moving, resolution = 0, np.inf
-    for i in range(count - 1):
-        moves[i] = abs(values[i + 1] - values[i])
-        if moves[i] > 0:
-            moving, resolution = moving + 1, min(resolution, moves[i])
-    if moving < 3:  # one step or one spike on a flat line
-        return 0.0, 0.0
-    mean, kept = np.inf, count
-    while True:
-        total, inside = 0.0, 0
-        for i in range(count - 1):
-            total += moves[i] if moves[i] <= _TRIM * mean else 0.0
-            inside += moves[i] <= _TRIM * mean
-        if inside >= kept:
-            return max(mean / _MEAN_MOVE, resolution / 2), resolution
-        mean, kept = total / inside, inside
-
-
-@kernel
-def pull_in_spikes(
-    values: np.ndarray, times: np.ndarray, count: int, noise: float, pulled: np.ndarray
-) -> None:
-    """Limit each sample's distance from the median of five.
+def pull_in_spikes(values: np.ndarray, times: np.ndarray, noise: float) -> np.ndarray:
+    """Limit each sample's distance from the median of five, as Hampel's filter does.
 
     The limit follows the noisier of its two sides, so the edge of a burst is left alone.
     """
-    if count < 5:
-        return
-    for i in range(count):
-        at = min(max(i, 2), count - 3)
+    n, pulled = values.size, values.copy()
+    if n < 5:
+        return pulled
+    for i in range(n):
+        at = min(max(i, 2), n - 3)
         a, b, c, d = values[at - 2], values[at - 1], values[at + 1], values[at + 2]
         median = _median_of_three(values[at], max(min(a, b), min(c, d)), min(max(a, b), max(c, d)))
         if i != at:  # at either end, the median lags behind a steady climb
             median += (times[i] - times[at]) * _steady_slope(values, times, at - 1 - (i > at))
-        pulled[i] = values[i]
-        distance = values[i] - median
-        if abs(distance) > SPIKE_LIMIT * noise:
+        if abs(values[i] - median) > SPIKE_LIMIT * noise:
             before = _local_noise(values, max(i - 1 - _NEIGHBOURS, 0), i)
-            after = _local_noise(values, i + 1, min(i + 2 + _NEIGHBOURS, count))
+            after = _local_noise(values, i + 1, min(i + 2 + _NEIGHBOURS, n))
             limit = SPIKE_LIMIT * max(noise, _LOCAL_TRUST * max(before, after))
-            if abs(distance) > limit:
-                pulled[i] = median + (limit if distance > 0 else -limit)
-    for i in range(count):
-        values[i] = pulled[i]
+            pulled[i] = min(max(values[i], median - limit), median + limit)
+    return pulled
 
 
 @kernel
@@ -239,4 +180,4 @@ def _local_noise(values: np.ndarray, start: int, stop: int) -> float:
             smaller += abs(values[j] - values[j - 1]) < move
         if 2 * smaller < stop - start - 1:
             median = max(median, move)
-    return median / _MEDIAN_MOVE
+    return median / MEDIAN_MOVE

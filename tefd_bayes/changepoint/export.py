@@ -27,7 +27,6 @@ def to_arviz(
     fitted: Switchpoint,
     states: Draws,
     accepted: np.ndarray | None,
-    index: Any,
     timeline: Timeline,
     facts: dict[str, Any],
     rng: np.random.Generator,
@@ -35,7 +34,7 @@ def to_arviz(
     """Return every group of one series' posterior, from states by chain and draw."""
     chains, count = states["m"].shape
     rows, observed = fitted.observed
-    along, coords = _row_coordinates(timeline.positions(rows), index)
+    along, coords = _row_coordinates(timeline.positions(rows), timeline.index)
     positions = np.append(timeline.positions(np.arange(timeline.times.size)), timeline.times.size)
 
     def first(draws: int) -> Draws:
@@ -50,7 +49,7 @@ def to_arviz(
         return _draws({fitted.observed_name: ((along,), shaped)}, coords)
 
     kept = int(np.clip(_MOST_CELLS // (chains * rows.size), 1, count))
-    prior = fitted.draw(kept, rng, prior=True)
+    prior = fitted.prior_given(fitted.draw_m(fitted.m_prior, kept, rng), rng)
     groups = {
         "posterior": variables(first(count), chains).assign_attrs(facts),
         "posterior_predictive": pointwise(fitted.replicate(first(kept), rng), chains),

@@ -1,15 +1,16 @@
 """Which distribution the noise of a series follows."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.changepoint.cleaning import noise_size
+from tefd_bayes.changepoint.noise import noise_size
 
-FAMILIES = ("normal", "student", "lognormal", "poisson", "bernoulli")
-NORMAL, STUDENT, LOGNORMAL, POISSON, BERNOULLI = range(5)
+FAMILIES = ("normal", "student", "lognormal", "poisson", "bernoulli", "beta")
+NORMAL, STUDENT, LOGNORMAL, POISSON, BERNOULLI, BETA = range(6)  # as kernels know them
 
 _LARGEST_RATE = 100  # above it counts are as good as normal, and that family has slopes too
 _WINDOW = 11  # of the running median that noise is measured from
@@ -26,34 +27,34 @@ def discrete_family(series: np.ndarray) -> int:
     Whole numbers are counts only if they scatter as counts do. A series in which no sample
     differs from both neighbours is a state, such as a valve's, and every move of it is a change.
     """
-    low, high, two_valued, whole = np.inf, -np.inf, True, True
+    values, n = np.empty(series.size), 0
+    low, high, two_valued, whole, is_state = np.inf, -np.inf, True, True, True
     for value in series:
         if np.isfinite(value):
             two_valued &= not low < high or value in (low, high)
             whole &= value >= 0 and value == np.floor(value)
             if not (two_valued or whole):
                 return NORMAL
-            low, high = min(low, value), max(high, value)
-    values, n = np.empty(series.size), 0
-    for value in series:
-        if np.isfinite(value):
-            values[n], n = value, n + 1
-    lone, total = 0, 0.0
-    for i in range(n):
-        lone += 0 < i < n - 1 and values[i - 1] != values[i] != values[i + 1]
-        total += values[i]
-    if lone == 0 or high - low <= 1e-15 * abs(high):
+            is_state &= not (n > 1 and values[n - 2] != values[n - 1] != value)
+            low, high, values[n], n = min(low, value), max(high, value), value, n + 1
+    if is_state or high - low <= 1e-15 * abs(high):
         return NORMAL
     if two_valued:
         return BERNOULLI
-    mean, noise = total / n, noise_size(values, n, np.empty(n))[0]
+    mean, noise = values[:n].sum() / n, noise_size(values[:n])
     dispersion = noise * noise / mean
     near_zero = mean < 3 * noise and high < 1e15
-    return (
-        POISSON
-        if dispersion > 0.4 and (near_zero or (dispersion < 2 and mean < _LARGEST_RATE))
-        else NORMAL
-    )
+    are_counts = dispersion > 0.4 and (near_zero or (dispersion < 2 and mean < _LARGEST_RATE))
+    return POISSON if are_counts else NORMAL
+
+
+def can_give(family: str, value: Any) -> Any:
+    """Say whether a family can give a value, or each of an array of them."""
+    if family == "bernoulli":
+        return (value == 0) | (value == 1)
+    if family == "poisson":
+        return (value >= 0) & (value % 1 == 0)
+    return (value > 0) | (family != "lognormal")
 
 
 def skew_direction(values: np.ndarray) -> int:

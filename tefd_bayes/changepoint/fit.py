@@ -12,7 +12,6 @@ from tefd_bayes.changepoint.convergence import ConvergenceWarning, diagnose
 from tefd_bayes.changepoint.inputs import (
     as_series,
     as_table,
-    index_of,
     is_table,
     read_timeline,
     usable_sensors,
@@ -103,22 +102,22 @@ def fit_changepoint(
     if is_table(y):
         if method != "exact" or preset:
             raise InputError("a shared onset is exact and has no preset; pass one series for those")
-        table, index = as_table(y), index_of(y)
-        timeline = read_timeline(index, len(table))
+        table = as_table(y)
+        timeline = read_timeline(y, len(table))
         sensors = {
             name: prepare(as_series(table[name]), timeline, family, period)
             for name in usable_sensors(table)
         }
-        return fit_shared(sensors, read_priors(priors, index, timeline), index, timeline, seed)
+        return fit_shared(sensors, read_priors(priors, timeline), timeline, seed)
 
-    series, index = as_series(y), index_of(y)
-    timeline = read_timeline(index, series.size)
+    series = as_series(y)
+    timeline = read_timeline(y, series.size)
     fitted: Switchpoint
     if preset:
         fitted = PaperSwitchpoint(Prepared(series[timeline.order], timeline.times, "beta"))
     else:
         prepared = prepare(series, timeline, family, period)
-        fitted = fit_one_change(prepared, read_priors(priors, index, timeline))
+        fitted = fit_one_change(prepared, read_priors(priors, timeline))
 
     sampled, p_change, onset_mass = None, fitted.p_change, fitted.onset_mass
     if method == "metropolis" and fitted.log_factors[1:].max() > -np.inf:
@@ -132,8 +131,8 @@ def fit_changepoint(
                 ConvergenceWarning,
                 stacklevel=2,
             )
-    pmf = timeline.restore(fitted.over_rows(onset_mass))
-    return ChangepointPosterior(p_change, pmf, series, index, timeline, seed, fitted, sampled)
+    pmf = timeline.restore(fitted.onset_prior.over_rows(onset_mass))
+    return ChangepointPosterior(p_change, pmf, series, timeline, seed, fitted, sampled)
 
 
 def check_settings(method: str, preset: str | None, **settings: Any) -> None:
@@ -146,11 +145,10 @@ def check_settings(method: str, preset: str | None, **settings: Any) -> None:
             raise InputError(f"there is no setting named {name!r}")
         if name in least and not (name == "draws" and value is None):
             check_count(name, value, least[name])
-        if (
-            preset
-            and value is not None
-            and (name in choices or (name, value) == ("model", "regression"))
-        ):
+        conflicts = (
+            value is not None if name in choices else (name, value) == ("model", "regression")
+        )
+        if preset and conflicts:
             raise InputError(f"preset='paper' is the published fuzzy model, and takes no {name}")
     is_fuzzy = check_model(settings.get("model"), settings.get("family")) == "beta"
     if is_fuzzy and isinstance(settings.get("priors"), Mapping) and "effect" in settings["priors"]:

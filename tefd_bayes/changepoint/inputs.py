@@ -6,8 +6,8 @@ import numpy as np
 
 from tefd_bayes._shared.checks import as_floats, as_pandas
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.changepoint.cleaning import MIN_SAMPLES
 
+MIN_SAMPLES = 6
 MAX_SAMPLES = 250_000  # the default model takes about 1.2 kB a sample
 _EVEN = 0.11  # intervals that differ by less are one interval, as calendar months are
 
@@ -17,6 +17,8 @@ class Timeline(NamedTuple):
 
     Attributes
     ----------
+    index : pandas.Index or None
+        The caller's labels.
     order : ndarray or slice
         Puts the rows in time order.
     times : ndarray
@@ -25,6 +27,7 @@ class Timeline(NamedTuple):
         That interval in seconds, if the index holds dates or durations.
     """
 
+    index: Any
     order: Any
     times: np.ndarray
     interval: float | None = None
@@ -40,11 +43,12 @@ class Timeline(NamedTuple):
         return restored
 
 
-def read_timeline(index: Any, length: int) -> Timeline:
-    """Return the times in a pandas index; rows without any are evenly spaced and in order."""
+def read_timeline(data: Any, length: int) -> Timeline:
+    """Return the times in the data's index; rows without any are evenly spaced and in order."""
+    index = data.index if hasattr(data, "iloc") else None
     stamps, dated = _stamps(index)
     if stamps is None or length < 2 or np.ptp(stamps) == 0:
-        return Timeline(slice(None), np.arange(length, dtype=float))
+        return Timeline(index, slice(None), np.arange(length, dtype=float))
     order: Any = slice(None)
     if (np.diff(stamps) < 0).any():
         rows = np.arange(length)[:: -1 if stamps[0] > stamps[-1] else 1]
@@ -54,7 +58,7 @@ def read_timeline(index: Any, length: int) -> Timeline:
     steps = np.maximum(steps / interval, 1e-3)
     if np.all(np.abs(steps - 1) < _EVEN):
         interval, steps = interval * steps.mean(), np.ones(length - 1)
-    return Timeline(order, np.append(0.0, steps.cumsum()), interval if dated else None)
+    return Timeline(index, order, np.append(0.0, steps.cumsum()), interval if dated else None)
 
 
 def _stamps(index: Any) -> tuple[np.ndarray | None, bool]:
@@ -76,11 +80,6 @@ def _stamps(index: Any) -> tuple[np.ndarray | None, bool]:
         stamps = index.to_numpy(float)
         return stamps if np.isfinite(stamps).all() else None, False
     return None, False
-
-
-def index_of(data: Any) -> Any:
-    """Return the index of a pandas Series or DataFrame, or None."""
-    return data.index if hasattr(data, "iloc") else None
 
 
 def is_table(y: Any) -> bool:

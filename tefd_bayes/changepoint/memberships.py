@@ -1,12 +1,13 @@
-"""Fuzzy c-means memberships: two centres, fuzzifier 2, the membership of the lower centre."""
+"""Fuzzy c-means (Bezdek, 1981): two centres, fuzzifier 2, the membership of the lower centre."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from tefd_bayes.changepoint.cleaning import gather
+from tefd_bayes.changepoint.cleaning import valid_samples
 from tefd_bayes.changepoint.inputs import as_series
+from tefd_bayes.changepoint.noise import dot
 from tefd_bayes.changepoint.vector_math import vectorised
 
 EDGE = 1e-9  # a Beta density is zero or infinite at 0 and 1, and a clean step lands there
@@ -33,33 +34,29 @@ def fuzzy_memberships(y: Any) -> np.ndarray:
     array([1. , 1. , 1. , 0.5, 0. , 0. , 0. ])
     """
     series = as_series(y, min_samples=1)
-    values, rows = np.empty(series.size), np.empty(series.size, dtype=np.int64)
-    count, _, extent = gather(series, values, rows)
+    values, rows, _, _ = valid_samples(series)
     memberships = np.full(series.size, np.nan)
-    memberships[rows[:count]] = _cluster(values[:count]) if extent else 0.5
+    memberships[rows] = cluster(values)
     return memberships
 
 
-def _cluster(values: np.ndarray) -> np.ndarray:
-    from skfuzzy.cluster import cmeans
-
-    # A given start keeps the result repeatable; `seed=` would reseed NumPy's global generator.
-    to_low, to_high = (values - values.mean() + [[values.std()], [-values.std()]]) ** 2
-    start = np.array([to_high, to_low]) / (to_low + to_high)
-    found, memberships, *_ = cmeans(values[None], 2, 2.0, _SETTLED, _MAX_ITERATIONS, init=start)
-    return memberships[found[:, 0].argmin()].clip(EDGE, 1 - EDGE)
+@vectorised
+def cluster(values: np.ndarray) -> np.ndarray:
+    """Return the memberships of values near 1 in size."""
+    low, high = centres(values)
+    memberships = np.empty(values.size)
+    for i in range(values.size):
+        memberships[i] = min(max(membership(values[i], low, high), EDGE), 1 - EDGE)
+    return memberships
 
 
 @vectorised
 def centres(values: np.ndarray) -> tuple[float, float]:
-    """Return the two centres of values near 1 in size: scikit-fuzzy's result, compiled."""
-    n = values.size
-    total = energy = 0.0
-    for i in range(n):
-        total += values[i]
-        energy += values[i] * values[i]
-    mean = total / n
-    spread = math.sqrt(energy / n - mean * mean)
+    """Return the two centres of values near 1 in size; a constant lies midway between them."""
+    n, mean = values.size, values.sum() / values.size
+    spread = math.sqrt(dot(values, values) / n - mean * mean)
+    if not spread > 0:
+        return mean - 1, mean + 1
     low, high = mean - spread, mean + spread
     for _ in range(_MAX_ITERATIONS):
         low_weight = low_sum = high_weight = high_sum = 0.0
@@ -81,11 +78,3 @@ def membership(value: float, low: float, high: float) -> float:
     """Return a value's membership of the lower centre."""
     to_low, to_high = (value - low) ** 2, (value - high) ** 2
     return to_high / (to_low + to_high)
-
-
-@vectorised
-def cluster_in_place(values: np.ndarray) -> None:
-    """Replace values near 1 in size by their memberships."""
-    low, high = centres(values)
-    for i in range(values.size):
-        values[i] = min(max(membership(values[i], low, high), EDGE), 1 - EDGE)

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
 from typing import Any, ClassVar
@@ -13,51 +13,43 @@ from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.rewriting.utils import rewrite_graph
 
-from tefd_bayes.changepoint.models._pymc import (
+from tefd_bayes.changepoint.evidence.beta import RATE, SHAPE
+from tefd_bayes.changepoint.models.pymc_imports import (
     BlockedStep,
     local_remove_check_parameter,
     pm,
     pt,
     remove_value_transforms,
 )
-from tefd_bayes.changepoint.models.beta_evidence import RATE, SHAPE
+from tefd_bayes.changepoint.models.pymc_models import pymc_model
 from tefd_bayes.changepoint.models.switchpoint import Draws, Switchpoint
 
-Point = dict[str, np.ndarray]  # one state of a PyMC model, on the scale that it is sampled on
 _CELLS = 2**19  # samples times states in one evaluation of the density
 
 
-class IndependenceMetropolis(BlockedStep):
-    """A Metropolis-Hastings step whose proposal does not depend on the present state.
+class PriorMetropolis(BlockedStep):
+    """The paper's step: propose each variable from its prior, and let the likelihood decide."""
 
-    Parameters
-    ----------
-    vars : list
-        The value variables that `propose` gives.
-    propose : callable
-        Takes a generator, and returns new values by name.
-    log_weight : callable
-        Takes a point, and returns the log of its target density over its proposal density.
-    """
-
-    name = "independence_metropolis"
+    name = "prior_metropolis"
     stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"accepted": (np.float64, [])}
 
-    def __init__(
-        self,
-        vars: list[Any],
-        propose: Callable[[np.random.Generator], Point],
-        log_weight: Callable[[Point], float],
-        model: Any = None,
-    ) -> None:
-        self.vars, self.propose, self.log_weight = vars, propose, log_weight
+    def __init__(self, vars: list[Any], length: int, model: Any) -> None:
+        self.vars, self.length = vars, length
+        self.likelihood = model.compile_fn(model.observedlogp, inputs=vars)
         self.rng = np.random.default_rng()  # pm.sample gives each chain its own
 
-    def step(self, point: Point) -> tuple[Point, list[dict[str, float]]]:
-        """Propose, and accept or refuse."""
-        proposed = point | self.propose(self.rng)
-        accepted = self.log_weight(proposed) + self.rng.exponential() > self.log_weight(point)
-        return proposed if accepted else point, [{"accepted": float(accepted)}]
+    def step(self, point: dict[str, Any]) -> tuple[dict[str, Any], list[dict[str, float]]]:
+        """Propose, and accept or refuse. PyMC samples the shapes as logarithms."""
+        accepted, present = 0, self.likelihood(point)
+        for name in (variable.name for variable in self.vars):
+            if name == "m":
+                value = self.rng.integers(1, self.length + 1)
+            else:
+                value = np.log(self.rng.gamma(SHAPE, 1 / RATE))
+            proposed = point | {name: np.array(value)}
+            if (likelihood := self.likelihood(proposed)) + self.rng.exponential() > present:
+                point, present, accepted = proposed, likelihood, accepted + 1
+        return point, [{"accepted": accepted / len(self.vars)}]
 
 
 def run_chains(
@@ -65,17 +57,22 @@ def run_chains(
 ) -> tuple[Draws, np.ndarray]:
     """Return each variable by chain and draw, and the share of each draw's proposals accepted."""
     if proposal == "guided":
-        return _jump(fitted, draws, tune, chains, rng)
-    model = fitted.pymc_model()
+        return _independence_chains(fitted, draws, tune, chains, rng)
+    model = pymc_model(fitted)
     with model, _compiled(), _quiet_pymc():
-        steps = _walk_steps if proposal == "walk" else _prior_steps
+        if proposal == "walk":
+            step = pm.Metropolis(model.free_RVs, blocked=True)  # still one variable at a time
+        else:
+            step = PriorMetropolis(model.value_vars, length=fitted.rows.size, model=model)
+        # The chains start far apart, so that R-hat notices one that sticks.
+        starts = np.linspace(1, fitted.rows.size, chains + 2)[1:-1]
         trace = pm.sample(
             draws,
             tune=tune,
             chains=chains,
             cores=1,  # worker processes would cost more than these chains, and nest badly in a scan
-            step=steps(model, fitted),
-            initvals=_spread_out(fitted, chains),
+            step=step,
+            initvals=[{"m": int(m)} for m in starts],
             random_seed=rng,
             progressbar=False,
             compute_convergence_checks=False,
@@ -84,17 +81,17 @@ def run_chains(
     return {rv.name: trace["posterior"][rv.name].to_numpy() for rv in model.free_RVs}, accepted
 
 
-def _jump(
+def _independence_chains(
     fitted: Switchpoint, draws: int, tune: int, chains: int, rng: np.random.Generator
 ) -> tuple[Draws, np.ndarray]:
     """Run independence chains (Tierney, 1994), whose proposals can all be weighed beforehand."""
     states, log_proposal = fitted.propose(chains * (tune + draws), rng)
-    weights = log_joint(fitted.pymc_model(), states, fitted.rows.size) - log_proposal
+    weights = log_joint(pymc_model(fitted), states, fitted.rows.size) - log_proposal
     weights = np.where(np.isnan(weights), -np.inf, weights)
     places = np.arange(weights.size).reshape(chains, -1)
-    luck, held = rng.exponential(size=places.shape), places.copy()
+    slack, held = rng.exponential(size=places.shape), places.copy()
     for step in range(1, tune + draws):
-        stays = weights[places[:, step]] + luck[:, step] <= weights[held[:, step - 1]]
+        stays = weights[places[:, step]] + slack[:, step] <= weights[held[:, step - 1]]
         held[stays, step] = held[stays, step - 1]
     accepted = (held == places)[:, tune:].astype(float)
     return {name: values[held[:, tune:]] for name, values in states.items()}, accepted
@@ -134,32 +131,6 @@ def log_joint(model: Any, states: Draws, length: int) -> np.ndarray:
 def _in_pairs(graph: Any, node: Any) -> list[Any] | None:
     """Split a sum or product of many terms, which PyTensor would take one value at a time."""
     return [reduce(node.op, node.inputs)] if len(node.inputs) > 2 else None
-
-
-def _spread_out(fitted: Switchpoint, chains: int) -> list[dict[str, int]]:
-    """Start the chains far apart, so that R-hat notices one that sticks."""
-    return [{"m": int(m)} for m in np.linspace(1, fitted.rows.size, chains + 2)[1:-1]]
-
-
-def _walk_steps(model: Any, fitted: Switchpoint) -> list[Any]:
-    return [pm.Metropolis(model.free_RVs, blocked=True)]  # still one variable at a time
-
-
-def _prior_steps(model: Any, fitted: Switchpoint) -> list[Any]:
-    """Propose one variable at a time from its prior, so that only the likelihood decides."""
-    likelihood = model.compile_fn(
-        model.observedlogp, inputs=model.value_vars, on_unused_input="ignore"
-    )
-
-    def step_for(variable: Any) -> IndependenceMetropolis:
-        def propose(rng: np.random.Generator) -> Point:
-            if variable.name == "m":
-                return {"m": np.array(rng.integers(1, fitted.rows.size + 1))}
-            return {variable.name: np.array(np.log(rng.gamma(SHAPE, 1 / RATE)))}
-
-        return IndependenceMetropolis([variable], propose, likelihood)
-
-    return [step_for(variable) for variable in model.value_vars]
 
 
 def _compiled() -> Any:

@@ -9,17 +9,21 @@ import numpy as np
 from tefd_bayes._shared.checks import check_number
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.changepoint.cleaning import pull_in_spikes
-from tefd_bayes.changepoint.families import BERNOULLI, FAMILIES, POISSON, discrete_family
-from tefd_bayes.changepoint.memberships import centres, membership
-from tefd_bayes.changepoint.models.conjugate import (
-    BETA,
-    best_split,
-    calibrate,
-    leftover_noise,
-    statistic,
+from tefd_bayes.changepoint.cleaning import pull_in_wild_spikes
+from tefd_bayes.changepoint.evidence.conjugate import BEST_SPLIT, beta_statistics, calibrate
+from tefd_bayes.changepoint.evidence.cost import (
+    MIN_LENGTH,
+    NO_STEP,
+    Line,
+    Moments,
+    RegimeModel,
+    cost,
+    join,
+    one_sample,
 )
-from tefd_bayes.changepoint.models.regimes import MIN_LENGTH, Line, Model, Moments, cost, join
+from tefd_bayes.changepoint.families import FAMILIES, can_give, discrete_family
+from tefd_bayes.changepoint.memberships import centres, membership
+from tefd_bayes.changepoint.noise import best_split, kurtosis, noise_about_levels, smallest_move
 from tefd_bayes.changepoint.prepared import check_model
 
 _WARM_UP = 20  # samples that a new regime needs before it is judged
@@ -27,7 +31,6 @@ _MEMORY = 512  # samples that the noise is measured on
 _CANDIDATES = 24
 _WILD = 3.2  # standard deviations of a move
 _ONSET, _BEFORE, _AFTER, _WEIGHT, _FIELDS = 0, 1, 7, 13, 14  # columns of the table of candidates
-_NO_SEAM = (0.0, 0.0, 0.0)
 
 
 class OnlineUpdate(NamedTuple):
@@ -97,7 +100,7 @@ class OnlineChangepoint:
             value = math.nan if x is None else float(x)
         except (TypeError, ValueError) as error:
             raise InputError(f"update takes one number, not {x!r}") from error
-        if self._given and math.isfinite(value) and not _belongs(value, self._given):
+        if self._given and math.isfinite(value) and not can_give(self._given, value):
             raise InputError(f"family={self._given!r} cannot give the value {x!r}")
         self._row += 1
         self.changed = False
@@ -119,7 +122,7 @@ class OnlineChangepoint:
 
     def _take(self, row: int, value: float) -> None:
         self._recent.append((row, value))
-        if self._model is None or (self._discrete and not _belongs(value, self._family)):
+        if self._model is None or (self._discrete and not can_give(self._family, value)):
             if len(self._recent) >= _WARM_UP:
                 self._begin()
             return
@@ -130,24 +133,20 @@ class OnlineChangepoint:
 
     def _begin(self) -> None:
         """Choose the regime's family and scale from the samples at hand, and go through them."""
-        samples = list(self._recent)
-        values = np.array([value for _, value in samples])
+        rows, values = map(np.array, zip(*self._recent, strict=True))
         self._family = self._given or FAMILIES[discrete_family(values)]
-        if self._family == "bernoulli" and not np.isin(values, (0, 1)).all():
+        if self._family == "bernoulli" and not can_give(self._family, values).all():
             self._family = "normal"
         self._discrete = self._family in ("poisson", "bernoulli")
         self._centre, self._scale = 0.0, 1.0
         if not self._discrete:
             self._centre = float(np.median(values))
-            values = _without_spikes(values)
+            values = pull_in_wild_spikes(values, np.arange(values.size, dtype=float))
             self._scale = float(np.abs(values - self._centre).max()) or abs(self._centre) or 1.0
-            samples = [
-                (row, value) for (row, _), value in zip(samples, values.tolist(), strict=True)
-            ]
-            self._recent = deque(samples, _MEMORY)
         if self._family == "beta":
-            scaled = (values - self._centre) / self._scale
-            self._centres = centres(scaled) if scaled.any() else (0.0, 1.0)
+            self._centres = centres((values - self._centre) / self._scale)
+        samples = list(zip(rows.tolist(), values.tolist(), strict=True))
+        self._recent = deque(samples, _MEMORY)
         self._table, self._start = np.zeros((_CANDIDATES + 1, _FIELDS)), samples[0][0]
         self._measure_noise()
         for row, value in samples:
@@ -160,7 +159,7 @@ class OnlineChangepoint:
             return 1.0, value
         scaled = (value - self._centre) / self._scale
         if self._family == "beta":
-            return statistic(membership(scaled, *self._centres))
+            return beta_statistics(membership(scaled, *self._centres))
         return float(row - self._start), scaled
 
     def _measure_noise(self) -> None:
@@ -169,9 +168,8 @@ class OnlineChangepoint:
         scaled = np.clip((values - self._centre) / self._scale, -1e100, 1e100)
         self._wild = _WILD * self._scale * math.sqrt(np.mean(np.diff(scaled) ** 2))
         if self._discrete or self._family == "beta":
-            family = {"poisson": POISSON, "bernoulli": BERNOULLI, "beta": BETA}[self._family]
             x, y = np.array([self._pair(*sample) for sample in self._recent]).T.copy()
-            self._model = calibrate(family, x, y, np.zeros(0, np.int64), 0.0, penalty)
+            self._model = calibrate(FAMILIES.index(self._family), x, y, 0.0, penalty, BEST_SPLIT)
             self._wild = max(self._wild, 6.0) if self._discrete else self._wild
         else:
             self._model = Line(*_line_noise(scaled), 0.0, penalty + 9, penalty + 3)
@@ -185,37 +183,17 @@ class OnlineChangepoint:
             self._recent = deque((sample for sample in self._recent if sample[0] >= row), _MEMORY)
 
 
-def _without_spikes(values: np.ndarray) -> np.ndarray:
-    noise, pulled = 2 * np.median(np.abs(np.diff(values))), values.copy()
-    pull_in_spikes(pulled, np.arange(values.size, dtype=float), values.size, noise, values)
-    return pulled
-
-
-def _belongs(value: float, family: str) -> bool:
-    if family == "bernoulli":
-        return value in (0, 1)
-    if family == "poisson":
-        return value >= 0 and value.is_integer()
-    return value > 0 or family != "lognormal"
-
-
 @kernel
 def _line_noise(values: np.ndarray) -> tuple[float, float, float]:
-    """Return a `Line`'s weight, floor and quiet variance, from the samples of one regime."""
-    n = values.size
-    variance, inflation = leftover_noise(values, np.ones(n), best_split(values), False)
-    squares = fourths = 0.0
-    smallest, repeats = np.inf, 0
-    for i in range(1, n):
-        move = abs(values[i] - values[i - 1])
-        squares, fourths = squares + move**2, fourths + move**4
-        smallest, repeats = min(smallest, move) if move else smallest, repeats + (move == 0)
-    tails = (n - 1) * fourths / squares**2 - 2 if squares else 1.0
-    rounding = smallest**2 / 4 if repeats and squares else 0.0
-    weight = 1 / max(
-        inflation / (1 + 1.5 / math.sqrt(n)), (tails / (1 + 4 / math.sqrt(n))) ** 2, 1.0
+    """Return a `Line`'s weight, floor and prior variance, from the samples of one regime."""
+    moves, error = values[1:] - values[:-1], 1 / math.sqrt(values.size)
+    variance, inflation = noise_about_levels(
+        values, np.ones(values.size), best_split(values), False
     )
-    return weight, rounding + 1e-24, variance
+    tails = max(kurtosis(moves) - 2, 0.0)
+    weight = 1 / max(inflation / (1 + 1.5 * error), (tails / (1 + 4 * error)) ** 2, 1.0)
+    is_coarse = 0 < np.count_nonzero(moves) < moves.size
+    return weight, (smallest_move(values) ** 2 / 4 if is_coarse else 0.0) + 1e-24, variance
 
 
 @kernel
@@ -232,27 +210,27 @@ def _write(table: np.ndarray, j: int, at: int, m: Moments) -> None:
 
 @kernel
 def weigh_onsets(
-    table: np.ndarray, row: int, x: float, y: float, model: Model
+    table: np.ndarray, row: int, x: float, y: float, model: RegimeModel
 ) -> tuple[float, int]:
     """Add a sample; return the probability that the regime has ended, and the likeliest onset.
 
     Each row of `table` is a candidate onset, with the moments of the samples on each side of it
     and the number of onsets that it stands for. The last row has the whole regime.
     """
-    sample, whole = (1.0, x, y, 0.0, 0.0, 0.0), _read(table, _CANDIDATES, _BEFORE)
+    sample, whole = one_sample(x, y), _read(table, _CANDIDATES, _BEFORE)
     alive = int(table[_CANDIDATES, _WEIGHT])
     if whole[0] >= MIN_LENGTH:
         table[alive, _ONSET], table[alive, _WEIGHT], table[alive, _AFTER] = row, 1.0, 0.0
         _write(table, alive, _BEFORE, whole)
         alive += 1
-    whole = join(whole, sample, _NO_SEAM) if whole[0] else sample
+    whole = join(whole, sample, NO_STEP) if whole[0] else sample
     _write(table, _CANDIDATES, _BEFORE, whole)
     unbroken = cost(whole, model) - model.change_penalty
 
     odds, best, onset, closest, previous = 0.0, -np.inf, row, np.inf, 0.0
     weaker = stronger = 0
     for j in range(alive):
-        after = join(_read(table, j, _AFTER), sample, _NO_SEAM) if table[j, _AFTER] else sample
+        after = join(_read(table, j, _AFTER), sample, NO_STEP) if table[j, _AFTER] else sample
         _write(table, j, _AFTER, after)
         log_odds = (unbroken - cost(_read(table, j, _BEFORE), model) - cost(after, model)) / 2
         if log_odds > best:

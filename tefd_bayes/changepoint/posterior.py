@@ -38,9 +38,13 @@ class OnsetPosterior:
     p_change: float
     pmf: np.ndarray
     series: np.ndarray
-    index: Any
     _timeline: Timeline
     _seed: np.integer | None
+
+    @property
+    def index(self) -> Any:
+        """The index of a Series or DataFrame, or None."""
+        return self._timeline.index
 
     @property
     def changed(self) -> bool:
@@ -88,11 +92,10 @@ class OnsetPosterior:
         verdict = "No change"
         if self.changed:
             labelled = self.index is not None and str(self.onset_time) != str(self.onset)
-            verdict = (
-                f"{self._what().capitalize()} at {self.onset}" + f", {self.onset_time}" * labelled
-            )
-        doubt = "" if self.converged else "; chains not converged"
-        headline = f"{verdict} (probability of a change {self.p_change:.2f}{doubt})"
+            verdict = f"{self._what().capitalize()} at {self.onset}"
+            verdict += f", {self.onset_time}" * labelled
+        caveat = "" if self.converged else "; chains not converged"
+        headline = f"{verdict} (probability of a change {self.p_change:.2f}{caveat})"
         likely = self.credible_set(0.9)
         return plot_onset(self._lines(), self.index, self.pmf, likely, self.onset, headline, axes)
 
@@ -129,8 +132,6 @@ class ChangepointPosterior(OnsetPosterior):
         sums to 1 even where a change is improbable.
     series : ndarray
         The samples, as given.
-    index : pandas.Index or None
-        The index of a Series.
 
     Examples
     --------
@@ -224,7 +225,9 @@ class ChangepointPosterior(OnsetPosterior):
 
         Its switchpoint m counts the samples that the model sees, which are at `fitted_positions`.
         """
-        return self._fitted.pymc_model()
+        from tefd_bayes.changepoint.models.pymc_models import pymc_model
+
+        return pymc_model(self._fitted)
 
     @property
     def fitted_positions(self) -> np.ndarray:
@@ -257,7 +260,7 @@ class ChangepointPosterior(OnsetPosterior):
             flat, accepted = self._fitted.draw(chains * draws, rng), None
             states = {name: v.reshape(*shape, *v.shape[1:]) for name, v in flat.items()}
         facts = self._facts() | {"family": self.family, "period": self.period or 0.0}
-        return to_arviz(self._fitted, states, accepted, self.index, self._timeline, facts, rng)
+        return to_arviz(self._fitted, states, accepted, self._timeline, facts, rng)
 
     def _what(self) -> str:
         return f"change of {self.kind}" if self.kind else "change"

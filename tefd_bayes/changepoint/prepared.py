@@ -9,21 +9,22 @@ import numpy as np
 
 from tefd_bayes._shared.checks import check_choice, check_number
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.changepoint.cleaning import MIN_SAMPLES, clean
+from tefd_bayes.changepoint.cleaning import clean
+from tefd_bayes.changepoint.evidence.conjugate import membership_samples, rate_samples
 from tefd_bayes.changepoint.families import (
+    BETA,
     DECISIVE,
     FAMILIES,
+    can_give,
     discrete_family,
     has_heavy_tails,
     lognormal_origin,
     skew_direction,
     winsorise,
 )
-from tefd_bayes.changepoint.inputs import Timeline
-from tefd_bayes.changepoint.memberships import cluster_in_place
-from tefd_bayes.changepoint.models.conjugate import BETA, pull_in_counts, statistics
-from tefd_bayes.changepoint.partition.noise import grid_step
-from tefd_bayes.changepoint.partition.sensor import Partition, fit_conjugate, fit_lines
+from tefd_bayes.changepoint.inputs import MIN_SAMPLES, Timeline
+from tefd_bayes.changepoint.noise import grid_step
+from tefd_bayes.changepoint.partition.fit import Partition, fit_conjugate, fit_lines
 from tefd_bayes.changepoint.seasons import find_season
 
 LONG_ENOUGH = 48  # samples; fewer cannot show skew, a cycle or several changes
@@ -62,7 +63,7 @@ class Prepared:
     readings, times : ndarray
         The samples as given, with their gaps, and their times in usual intervals.
     family : str
-        One of `FAMILIES`, or "beta" for the fuzzy model.
+        One of `FAMILIES`; "beta" is the fuzzy model's.
     origin, unit : float
         A reading is ``origin + unit * value``, or ``origin + unit * exp(value)`` if lognormal.
     period : float or None
@@ -144,24 +145,19 @@ class Prepared:
         gain = reading - self.origin if self.family == "lognormal" else self.unit
         return Regime(reading, gain * slope, abs(gain) * spread)
 
-    def statistics(self) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
+    def samples(self) -> tuple[int, np.ndarray, np.ndarray, np.ndarray]:
         """Return a conjugate model's family, the rows that it sees, and their x and y."""
-        if self.family == "beta":
-            values, rows, *_ = clean(self.values, self.times)
-            if not values.size:  # a constant belongs to both centres equally
-                values, rows = np.full(self.rows.size, 0.5), self.rows
-            else:
-                cluster_in_place(values)
-            return BETA, rows, *statistics(BETA, values, values)
-        family, values = FAMILIES.index(self.family), self.values[self.rows]
-        if self.family == "poisson" and self.season is None:
-            pull_in_counts(values, self.times[self.rows])
-        return family, self.rows, *statistics(family, values, self.exposure)
+        family = FAMILIES.index(self.family)
+        if family == BETA:
+            return family, *membership_samples(self.values, self.times)
+        if self.season is not None:  # a cycle's peak is no spike
+            return family, self.rows, self.exposure, self.values[self.rows]
+        return family, *rate_samples(family, self.values, self.times)
 
     def partition(self, sensor_count: int = 1) -> Partition:
         """Return the best partition into regimes."""
         if self.is_conjugate:
-            return fit_conjugate(*self.statistics(), sensor_count)
+            return fit_conjugate(*self.samples(), sensor_count)
         # A coarse instrument's flicker looks wild too, and the search must see it to allow for it.
         is_wild = self.family == "student" and not grid_step(self.values[self.rows])
         return fit_lines(self.bounded if is_wild else self.values, self.times, sensor_count)
@@ -176,7 +172,7 @@ class Prepared:
 def check_model(model: str | None, family: str | None) -> str | None:
     """Refuse a model or family that there is not; return the family that the two name."""
     check_choice("model", model, "regression", "fuzzy", None)
-    check_choice("family", family, *FAMILIES, None)
+    check_choice("family", family, *FAMILIES[:BETA], None)
     if model == "fuzzy" and family is not None:
         raise InputError("model='fuzzy' takes no family: its memberships are Beta")
     return "beta" if model == "fuzzy" else family
@@ -216,13 +212,13 @@ def _with_family(readings: np.ndarray, times: np.ndarray, given: str | None) -> 
         return Prepared(readings, times, family, may_be_student=given in (None, "student"))
     valid = readings[np.isfinite(readings)]
     if family == "lognormal":
-        origin = 0.0 if valid.min() > 0 else lognormal_origin(valid)[0]
+        origin = 0.0 if can_give(family, valid).all() else lognormal_origin(valid)[0]
         return Prepared(readings, times, family, origin)
     if family == "poisson":
-        if ((valid < 0) | (valid != np.floor(valid))).any():
+        if not can_give(family, valid).all():
             raise InputError("family='poisson' needs counts: whole numbers that are not negative")
         return Prepared(readings, times, family)
-    low, high = (0, 1) if np.isin(valid, (0, 1)).all() else (valid.min(), valid.max())
+    low, high = (0, 1) if can_give(family, valid).all() else (valid.min(), valid.max())
     if not np.isin(valid, (low, high)).all():
         raise InputError("family='bernoulli' needs a series of two values, such as 0 and 1")
     return Prepared(readings, times, family, low, min(float(high) - float(low), 1e308) or 1.0)

@@ -7,6 +7,7 @@ import numpy as np
 
 from tefd_bayes._shared.checks import as_floats, check_choice, check_number
 from tefd_bayes._shared.errors import InputError
+from tefd_bayes._shared.jit import kernel
 from tefd_bayes.changepoint.inputs import Timeline
 
 CHANGE_PRIOR = 0.15
@@ -19,22 +20,46 @@ class Priors(NamedTuple):
     onset: np.ndarray | None = None
     effect: float | None = None
 
-    def onset_weights(self, gaps: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return each row's weight as the onset, and the first sample that a change there shows in.
 
-        `rows` are the samples that a model sees. A change in a gap shows in the sample after it.
-        """
-        weights = np.zeros(gaps.size)
-        weights[rows[0] : rows[-1]] = gaps[rows[0] : rows[-1]]
-        weights[rows[1:]] = 1.0
-        if self.onset is not None:
-            weights *= self.onset
-            if not weights.any():
-                raise InputError("the onset's prior allows no row between two valid samples")
-        return weights / weights.sum(), rows.searchsorted(np.arange(gaps.size)) % rows.size
+class OnsetPrior:
+    """The prior of an onset, over a series' rows and over the samples at `rows` that a model sees.
+
+    Attributes
+    ----------
+    by_row, by_sample : ndarray
+        The two probabilities.
+    shown_in : ndarray
+        For each row, the sample in which a change there first shows.
+    """
+
+    def __init__(self, series: np.ndarray, rows: np.ndarray, weights: Any = None) -> None:
+        possible, self.shown_in = possible_onsets(series, rows)
+        weights = possible if weights is None else possible * weights
+        if not weights.any():
+            raise InputError("the onset's prior allows no row between two valid samples")
+        self.by_row = weights / weights.sum()
+        self.by_sample = np.bincount(self.shown_in, self.by_row, rows.size)
+
+    def over_rows(self, mass: np.ndarray) -> np.ndarray:
+        """Share each sample's probability among the rows that it stands for."""
+        prior = np.where(self.by_sample > 0, self.by_sample, 1)
+        return self.by_row * (mass / prior)[self.shown_in]
 
 
-def read_priors(priors: Mapping[str, Any] | None, index: Any, timeline: Timeline) -> Priors:
+@kernel
+def possible_onsets(series: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return whether a regime may start at each row, and the first sample that would show it.
+
+    It may start at any sample but the first, or in a gap between two, but not in a held value.
+    """
+    possible, shown_in = np.zeros(series.size), np.zeros(series.size, np.int64)
+    for m in range(1, rows.size):
+        for row in range(rows[m - 1] + 1, rows[m] + 1):
+            possible[row], shown_in[row] = row == rows[m] or not np.isfinite(series[row]), m
+    return possible, shown_in
+
+
+def read_priors(priors: Mapping[str, Any] | None, timeline: Timeline) -> Priors:
     """Check the caller's priors, and put that of the onset in time order."""
     if priors is None:
         return Priors()
@@ -46,7 +71,7 @@ def read_priors(priors: Mapping[str, Any] | None, index: Any, timeline: Timeline
     check_number("the prior of a change", change, 0, 1)
     check_number("the prior size of the effect", effect, 1e-300, 1e300, None)
     if onset is not None:
-        onset = _row_weights(onset, index, timeline.times.size)[timeline.order]
+        onset = _row_weights(onset, timeline.index, timeline.times.size)[timeline.order]
     return Priors(float(change), onset, effect)
 
 

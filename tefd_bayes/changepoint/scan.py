@@ -10,35 +10,28 @@ from tefd_bayes._shared.checks import check_choice, check_count
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.jit import kernel
 from tefd_bayes._shared.progress import progress_bar
-from tefd_bayes.changepoint.cleaning import MIN_SAMPLES, clean_into, gather
-from tefd_bayes.changepoint.families import NORMAL, POISSON, discrete_family
-from tefd_bayes.changepoint.fit import check_settings, fit_changepoint
-from tefd_bayes.changepoint.inputs import MAX_SAMPLES, as_table, read_timeline
-from tefd_bayes.changepoint.memberships import cluster_in_place
-from tefd_bayes.changepoint.models.beta_table import (
+from tefd_bayes.changepoint.cleaning import clean, valid_samples
+from tefd_bayes.changepoint.evidence.beta_table import (
     LONGEST_WINDOW,
     evidence_table,
-    weigh_switchpoints,
+    switchpoint_weights,
 )
-from tefd_bayes.changepoint.models.conjugate import (
-    BETA,
+from tefd_bayes.changepoint.evidence.conjugate import (
+    BEST_SPLIT,
     calibrate,
-    pull_in_counts,
+    membership_samples,
+    rate_samples,
     split_log_factors,
-    statistics,
 )
-from tefd_bayes.changepoint.models.regression_evidence import (
-    CORRELATIONS,
-    FORM_PRIOR,
-    lay_out,
-    prior_width,
-    weigh,
-)
-from tefd_bayes.changepoint.priors import CHANGE_PRIOR
+from tefd_bayes.changepoint.evidence.regression import default_g, lay_out, log_weights
+from tefd_bayes.changepoint.families import BETA, NORMAL, discrete_family
+from tefd_bayes.changepoint.fit import check_settings, fit_changepoint
+from tefd_bayes.changepoint.inputs import MAX_SAMPLES, MIN_SAMPLES, as_table, read_timeline
+from tefd_bayes.changepoint.memberships import cluster
+from tefd_bayes.changepoint.priors import CHANGE_PRIOR, possible_onsets
 from tefd_bayes.changepoint.vector_math import exp_in_place, largest
 
 _SAMPLES_PER_TASK = 500_000  # window samples: long enough to hide joblib's overhead
-_FORMS, _PHIS = FORM_PRIOR.size, CORRELATIONS.size
 
 
 def scan_changepoints(
@@ -102,7 +95,7 @@ def scan_changepoints(
     peak = statistic == "peak" or (statistic is None and preset == "paper")
     chosen = any(settings.get(name) is not None for name in ("family", "period", "priors"))
     compiled = method == "exact" and not chosen and (preset is None or window <= LONGEST_WINDOW)
-    timeline = read_timeline(frame.index, len(frame))
+    timeline = read_timeline(frame, len(frame))
 
     # Sensors lie end to end, so that tasks are the same size whatever the table's shape.
     rows, sensors = frame.shape
@@ -110,27 +103,19 @@ def scan_changepoints(
     ends = (np.arange(sensors)[:, None] * rows + np.arange(window, rows + 1)).ravel()
     size = max(_SAMPLES_PER_TASK // window, 1) if compiled else 1
     batches = [ends[start : start + size] for start in range(0, ends.size, size)]
-    if not compiled:
-        seed, labels = (
-            np.random.default_rng(random_state).integers(2**63),
-            frame.index[timeline.order],
-        )
-        settings |= {"method": method, "preset": preset}
+    seed = np.random.default_rng(random_state).integers(2**63)
+    settings |= {"method": method, "preset": preset}
 
-        def task(batch: np.ndarray) -> Any:
-            sensor, row = divmod(batch[0] - 1, rows)
-            series = pd.Series(
-                samples[batch[0] - window : batch[0]], labels[row + 1 - window : row + 1]
-            )
-            return delayed(_fit_window)(series, peak, [seed, sensor, row], settings)
-
-    else:
-        scan_piece: Any = _scan_paper if preset else _scan_cleaned
-        fuzzy = settings.get("model") == "fuzzy"
-        given = (evidence_table(window),) if preset else (timeline.times, fuzzy)
-
-        def task(batch: np.ndarray) -> Any:
-            return delayed(scan_piece)(samples, batch, window, peak, *given)
+    def task(batch: np.ndarray) -> Any:
+        if compiled and preset:
+            return delayed(_scan_paper)(samples, batch, window, peak, evidence_table(window))
+        if compiled:
+            fuzzy = settings.get("model") == "fuzzy"
+            return delayed(_scan)(samples, batch, window, peak, timeline.times, fuzzy)
+        sensor, row = divmod(batch[0] - 1, rows)
+        labels = frame.index[timeline.positions(np.arange(row + 1 - window, row + 1))]
+        series = pd.Series(samples[batch[0] - window : batch[0]], labels)
+        return delayed(_fit_window)(series, peak, [seed, sensor, row], settings)
 
     run = Parallel(
         n_jobs=n_jobs if len(batches) > 1 else 1,
@@ -154,112 +139,38 @@ def _fit_window(series: pd.Series, peak: bool, seed: list[int], settings: dict[s
 
 
 @kernel
-def _summarise(mass: np.ndarray, peak: bool) -> float:
-    """Return the share of every onset, or of the likeliest; ``mass[0]`` is no change."""
-    change = highest = 0.0
-    for m in range(1, mass.size):
-        change, highest = change + mass[m], max(highest, mass[m])
-    return (highest if peak else change) / (change + mass[0])
-
-
-@kernel
-def _too_sparse(series: np.ndarray) -> bool:
-    valid = 0
-    for i in range(series.size):
-        valid += np.isfinite(series[i])
-    return valid < MIN_SAMPLES
-
-
-@kernel
-def _with_priors(factors: np.ndarray, series: np.ndarray, rows: np.ndarray, peak: bool) -> float:
-    """Summarise Bayes factors under the default priors, by which a gap's rows are onsets too."""
-    change = highest = 0.0
-    onsets = 0
-    for m in range(1, factors.size):
-        shown = 1
-        if rows[m] - rows[m - 1] > 1:
-            for row in range(rows[m - 1] + 1, rows[m]):
-                shown += not np.isfinite(series[row])
-        change, highest, onsets = (
-            change + shown * factors[m],
-            max(highest, factors[m]),
-            onsets + shown,
-        )
-    none = factors[0] * onsets * (1 - CHANGE_PRIOR) / CHANGE_PRIOR
-    return (highest if peak else change) / (change + none)
-
-
-@kernel
-def _conjugate_factors(family: int, values: np.ndarray) -> np.ndarray:
-    x, y = statistics(family, values, np.ones(values.size))
-    factors = split_log_factors(x, y, calibrate(family, x, y, np.zeros(0, np.int64), 0.0, 0.0))
-    exp_in_place(factors, factors.max())
-    return factors
-
-
-@kernel
-def _discrete_window(family: int, series: np.ndarray, times: np.ndarray, peak: bool) -> float:
-    values, clock, rows, n = np.empty(series.size), times.copy(), np.empty(series.size, np.int64), 0
-    for row in range(series.size):
-        if np.isfinite(series[row]):
-            values[n], clock[n], rows[n], n = series[row], times[row], row, n + 1
-    values, high = values[:n], values[:n].max()
-    if family == POISSON:
-        pull_in_counts(values, clock)
-    else:
-        for i in range(n):
-            values[i] = values[i] == high
-    return _with_priors(_conjugate_factors(family, values), series, rows, peak)
-
-
-@kernel
-def _scan_cleaned(
+def _scan(
     samples: np.ndarray, ends: np.ndarray, window: int, peak: bool, times: np.ndarray, fuzzy: bool
 ) -> np.ndarray:
-    out, values, scratch = np.empty(ends.size), np.empty(window), np.empty(window)
-    rows, ticks, clock = np.empty(window, np.int64), np.empty(window), np.empty(window)
-    known = np.ones(window)
-    design, offsets = lay_out(known)
-    weights = np.empty((_FORMS + 1, _PHIS, window))
-    for place in range(ends.size):
-        series, first = (
-            samples[ends[place] - window : ends[place]],
-            (ends[place] - window) % times.size,
-        )
-        if _too_sparse(series):
-            out[place] = np.nan
+    """Return the statistic of each window, under the default priors."""
+    out, ticks = np.full(ends.size, np.nan), np.ones(window)
+    design, offsets = lay_out(ticks)
+    for place, end in enumerate(ends):
+        series, clock = samples[end - window : end], times[(end - window) % times.size :]
+        if np.isfinite(series).sum() < MIN_SAMPLES:
             continue
-        family = NORMAL if fuzzy else discrete_family(series)
-        if family != NORMAL:
-            out[place] = _discrete_window(family, series, times[first : first + window], peak)
-            continue
-        n, _, _, rounding, _ = clean_into(
-            series, times[first:], values, rows, ticks, scratch, clock
-        )
-        if n == 0:
-            out[place] = 0.0
-            continue
-        if fuzzy:
-            cluster_in_place(values[:n])
-            out[place] = _with_priors(_conjugate_factors(BETA, values[:n]), series, rows, peak)
-            continue
-        same_times = n == weights.shape[2]
-        for i in range(n):
-            same_times &= ticks[i] == known[i]
-            known[i] = ticks[i]
-        if not same_times:
-            design, offsets = lay_out(ticks[:n])
-            weights = np.empty((_FORMS + 1, _PHIS, n))
-        weigh(values[:n], ticks[:n], rounding, prior_width(values[:n]), design, offsets, weights)
-        cells = weights.reshape(-1)[: _FORMS * _PHIS * n]
-        exp_in_place(cells, largest(cells))
-        for m in range(n):
-            scratch[m] = 0.0
-        for form in range(_FORMS):
-            for j in range(_PHIS):
-                for m in range(n):
-                    scratch[m] += weights[form, j, m]
-        out[place] = _with_priors(scratch[:n], series, rows, peak)
+        family = BETA if fuzzy else discrete_family(series)
+        if family == NORMAL:
+            cleaned = clean(series, clock)
+            if not cleaned.noise:
+                out[place] = 0.0
+                continue
+            if not np.array_equal(cleaned.ticks, ticks):
+                ticks = cleaned.ticks
+                design, offsets = lay_out(ticks)
+            rows = cleaned.rows
+            factors = _sum_by_onset(
+                log_weights(cleaned, default_g(cleaned.values), design, offsets)
+            )
+        else:
+            rows, x, y = (
+                membership_samples(series, clock) if fuzzy else rate_samples(family, series, clock)
+            )
+            logs = split_log_factors(x, y, calibrate(family, x, y, 0.0, 0.0, BEST_SPLIT))
+            factors = np.exp(logs - logs.max())
+        possible, shown_in = possible_onsets(series, rows)
+        no_change = factors[0] * possible.sum() * (1 - CHANGE_PRIOR) / CHANGE_PRIOR
+        out[place] = _statistic(possible * factors[shown_in], no_change, peak)
     return out
 
 
@@ -267,14 +178,27 @@ def _scan_cleaned(
 def _scan_paper(
     samples: np.ndarray, ends: np.ndarray, window: int, peak: bool, evidence: np.ndarray
 ) -> np.ndarray:
-    out, values, weights = np.empty(ends.size), np.empty(window), np.empty(window)
-    rows, scratch = np.empty(window, np.int64), np.empty(8 * window)
-    for place in range(ends.size):
-        n, _, extent = gather(samples[ends[place] - window : ends[place]], values, rows)
-        if n < MIN_SAMPLES or extent == 0:
-            out[place] = np.nan if n < MIN_SAMPLES else 0.0
-            continue
-        cluster_in_place(values[:n])
-        weigh_switchpoints(values[:n], evidence, weights[:n], scratch)
-        out[place] = _summarise(weights[:n], peak)
+    out = np.full(ends.size, np.nan)
+    for place, end in enumerate(ends):
+        values, _, _, extent = valid_samples(samples[end - window : end])
+        if values.size >= MIN_SAMPLES:
+            weights = switchpoint_weights(cluster(values), evidence)
+            out[place] = _statistic(weights[1:], weights[0], peak) if extent else 0.0
     return out
+
+
+@kernel
+def _sum_by_onset(logs: np.ndarray) -> np.ndarray:
+    """Return each onset's weight, summed over forms and correlations; `logs` is overwritten."""
+    cells, sums = logs.reshape(-1), np.zeros(logs.shape[-1])
+    exp_in_place(cells, largest(cells))
+    for form, correlation in np.ndindex(logs.shape[:2]):
+        for m in range(sums.size):
+            sums[m] += logs[form, correlation, m]
+    return sums
+
+
+@kernel
+def _statistic(onsets: np.ndarray, no_change: float, peak: bool) -> float:
+    """Return the share of every onset's weight, or of the likeliest's."""
+    return (onsets.max() if peak else onsets.sum()) / (onsets.sum() + no_change)

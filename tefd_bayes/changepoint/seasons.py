@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tefd_bayes.changepoint.models.conjugate import best_split
-from tefd_bayes.changepoint.partition.noise import correlation
-from tefd_bayes.changepoint.partition.sensor import description_length, detrended, fit_lines
+from tefd_bayes.changepoint.noise import autocorrelation, best_split
+from tefd_bayes.changepoint.partition.fit import description_length, detrended, fit_lines
 
 _LEAST_CYCLES = 2.5
 _HARMONICS = 16
@@ -37,7 +36,7 @@ def find_season(values: np.ndarray, times: np.ndarray, period: float | None) -> 
         return None
     if period is None and not _may_have_cycle(values, times, low, high):
         return None
-    scaled = _tamed(values, low, high)
+    scaled = _scaled(values, low, high)
     if period is not None:
         season = _fit_cycle(scaled, times, 1 / period, known=True)[0]
         return Season(period, 2 * (high - low) * season.values)
@@ -48,19 +47,19 @@ def find_season(values: np.ndarray, times: np.ndarray, period: float | None) -> 
     if not _peaks(detrended(scaled, times, bounds), times, values.size):
         frequencies = [f for f in frequencies if 1.5 * f * np.ptp(times) < len(bounds) - 1]
     fits = [_fit_cycle(scaled, times, frequency, known=False) for frequency in frequencies]
-    if not fits or min(length for _, length in fits) >= _length(scaled, times, bounds):
+    if not fits or min(length for _, length in fits) >= _shortest_length(scaled, times, bounds):
         return None
     season = min(fits, key=lambda fit: fit[1])[0]
     return Season(season.period, 2 * (high - low) * season.values)
 
 
-def _tamed(values: np.ndarray, low: float, high: float) -> np.ndarray:
+def _scaled(values: np.ndarray, low: float, high: float) -> np.ndarray:
     """Scale the bulk of the values, whose halves run from low to high, and limit the rest."""
     with np.errstate(over="ignore"):
         return np.clip((values / 2 - low) / (high - low), -0.5, 1.5)
 
 
-def _length(values: np.ndarray, times: np.ndarray, bounds: np.ndarray) -> float:
+def _shortest_length(values: np.ndarray, times: np.ndarray, bounds: np.ndarray) -> float:
     """Return the description length under these changes, or under none if that is shorter."""
     penalty = 4 + 2 * math.log(values.size)
     return min(description_length(values, times, b, penalty) for b in (bounds, bounds[[0, -1]]))
@@ -74,14 +73,14 @@ def _may_have_cycle(values: np.ndarray, times: np.ndarray, low: float, high: flo
     block = values.size // _SCREEN
     means = values[: block * _SCREEN].reshape(-1, block) @ np.full(block, 1 / block)
     views = (values[:_SCREEN], times[:_SCREEN]), (means, times[::block][:_SCREEN] / block)
-    return any(_peaks(_tamed(view, low, high), clock, values.size**2) for view, clock in views)
+    return any(_peaks(_scaled(view, low, high), clock, values.size**2) for view, clock in views)
 
 
 def _peaks(values: np.ndarray, times: np.ndarray, tries: int) -> list[float]:
     """Return the frequencies that stand out of the whitened periodogram, and their fundamentals."""
     bounds = best_split(values)
     residuals = detrended(values, times, bounds if np.diff(bounds).min() > 2 else bounds[::2])
-    white = residuals[1:] - correlation(residuals) * residuals[:-1]
+    white = residuals[1:] - autocorrelation(residuals) * residuals[:-1]
     if white @ white < 1e-16 * white.size:
         return []
     grid = np.bincount(np.rint(times[1:] - times[1]).astype(np.int64), white)
@@ -125,29 +124,26 @@ def _fit_cycle(
 ) -> tuple[Season, float]:
     """Fit harmonics and changes in turn; return the cycle and the description length with it."""
     bounds, centred = np.array([0, values.size]), times - times.mean()
-    rho = correlation(detrended(values, times, bounds))
+    rho = autocorrelation(detrended(values, times, bounds))
 
     def with_cycle(frequency: float) -> tuple[Season, float]:
         cycle, count, _ = _harmonics(values, centred, bounds, frequency, rho)
         price = 6 + math.log(values.size) + count * (4 + math.log(values.size))
-        return Season(round(1 / frequency, 9), cycle), _length(
-            values - cycle, times, bounds
-        ) + price
+        length = _shortest_length(values - cycle, times, bounds) + price
+        return Season(round(1 / frequency, 9), cycle), length
 
     for turn in range(3):
         if turn:
             rest = values - with_cycle(frequency)[0].values
             bounds = fit_lines(rest, times).bounds
-            rho = correlation(detrended(rest, times, bounds))
+            rho = autocorrelation(detrended(rest, times, bounds))
         if not known:
             frequency += _harmonics(values, centred, bounds, frequency, rho)[2]
     season, length = with_cycle(frequency)
     whole, its_length = with_cycle(1 / max(round(1 / frequency), 2))
-    return (
-        (whole, min(length, its_length))
-        if its_length < length + 6 and not known
-        else (season, length)
-    )
+    if its_length < length + 6 and not known:
+        return whole, min(length, its_length)
+    return season, length
 
 
 def _harmonics(
@@ -179,7 +175,6 @@ def _harmonics(
 
     span = np.ptp(times)
     drift = whitened(times / span * (2j * np.pi * orders[kept] * amplitudes @ waves).real)
-    cycles = regress(np.vstack([design, drift / (drift.std() + 1e-300)]))[-1] / (
-        drift.std() + 1e-300
-    )
+    size = drift.std() + 1e-300
+    cycles = regress(np.vstack([design, drift / size]))[-1] / size
     return (amplitudes @ waves).real, int(kept.sum()), float(np.clip(cycles, -0.3, 0.3) / span)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from tefd_bayes.changepoint.evidence.regression import STEP
 from tefd_bayes.changepoint.inputs import Timeline
 from tefd_bayes.changepoint.models.regression import RegressionSwitchpoint
-from tefd_bayes.changepoint.models.regression_evidence import STEP
-from tefd_bayes.changepoint.models.switchpoint import Switchpoint, log, softmax
+from tefd_bayes.changepoint.models.switchpoint import Switchpoint, bayes_rule, log, softmax
 from tefd_bayes.changepoint.posterior import ChangepointPosterior, OnsetPosterior
 from tefd_bayes.changepoint.prepared import Prepared
-from tefd_bayes.changepoint.priors import Priors
+from tefd_bayes.changepoint.priors import OnsetPrior, Priors
 from tefd_bayes.changepoint.single import fit_model, fit_one_change
 
 _FAINT = 0.5  # noise deviations: the size of steps that only show together
@@ -79,7 +79,7 @@ class SharedChangepoint(OnsetPosterior):
 
 
 def fit_shared(
-    sensors: dict[Hashable, Prepared], priors: Priors, index: Any, timeline: Timeline, seed: Any
+    sensors: dict[Hashable, Prepared], priors: Priors, timeline: Timeline, seed: Any
 ) -> SharedChangepoint:
     """Pool the sensors' Bayes factors, as Xie and Siegmund (2013) pool likelihood ratios.
 
@@ -89,9 +89,8 @@ def fit_shared(
     fits = [fit_one_change(series, priors) for series in sensors.values()]
     factors = np.array([_row_factors(fit) for fit in fits]).swapaxes(0, 1)  # size, sensor, row
     powers = _independence(np.array([series.values for series in sensors.values()]))
-    seen = np.flatnonzero(np.any([np.isfinite(s.readings) for s in sensors.values()], axis=0))
-    gaps = ~np.isin(np.arange(timeline.times.size), seen)
-    row_prior = log(priors.onset_weights(gaps, seen)[0])
+    seen = np.any([np.isfinite(series.readings) for series in sensors.values()], axis=0)
+    row_prior = log(OnsetPrior(np.where(seen, 0.0, np.nan), seen.nonzero()[0], priors.onset).by_row)
 
     logs, parts = [], []
     for share in (1 / (len(fits) + 1), 0.4, 0.95):
@@ -102,8 +101,7 @@ def fit_shared(
             logs.append(row_prior + somebody - np.log(-np.expm1(nobody)))
             parts.append(np.exp(np.log(share) + own - either) @ softmax(logs[-1]))
     mass, evidences = softmax(np.array(logs)), np.logaddexp.reduce(logs, axis=1)
-    evidence = np.logaddexp.reduce(evidences) - np.log(len(logs))
-    p_change = float(softmax(log([1 - priors.change, priors.change]) + np.array([0, evidence]))[1])
+    p_change = bayes_rule(priors.change, np.logaddexp.reduce(evidences) - np.log(len(logs)))
     pmf, takes_part = mass.sum(axis=0), p_change * softmax(evidences) @ np.array(parts)
 
     posteriors = {}
@@ -112,14 +110,12 @@ def fit_shared(
         others = softmax(log(pmf) - np.maximum(own, -700)) + 1e-300
         given = fit_model(fit.series, Priors(1.0, others, priors.effect))
         readings = timeline.restore(sensors[name].readings)
-        own_pmf = timeline.restore(given.over_rows(given.onset_mass))
+        own_pmf = timeline.restore(given.onset_prior.over_rows(given.onset_mass))
         posteriors[name] = ChangepointPosterior(
-            float(chance), own_pmf, readings, index, timeline, seed, given, None
+            float(chance), own_pmf, readings, timeline, seed, given, None
         )
     table = np.column_stack([post.series for post in posteriors.values()])
-    return SharedChangepoint(
-        p_change, timeline.restore(pmf), table, index, timeline, seed, posteriors
-    )
+    return SharedChangepoint(p_change, timeline.restore(pmf), table, timeline, seed, posteriors)
 
 
 def _row_factors(fit: Switchpoint) -> np.ndarray:
@@ -128,7 +124,7 @@ def _row_factors(fit: Switchpoint) -> np.ndarray:
     if isinstance(fit, RegressionSwitchpoint) and fit.cleaned.noise and not fit.priors.effect:
         size = _FAINT * fit.noise
         faint = RegressionSwitchpoint(fit.series, Priors(effect=size)).form_log_factors(STEP)
-    return np.array([fit.log_factors, faint])[:, fit.shown_in]
+    return np.array([fit.log_factors, faint])[:, fit.onset_prior.shown_in]
 
 
 def _independence(values: np.ndarray) -> np.ndarray:

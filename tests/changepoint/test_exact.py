@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 from scipy import special, stats
+from skfuzzy.cluster import cmeans
 
 import tefd_bayes as tb
 from tefd_bayes.changepoint import fuzzy_memberships
 from tefd_bayes.changepoint.cleaning import SPIKE_LIMIT, clean
-from tefd_bayes.changepoint.memberships import cluster_in_place
-from tefd_bayes.changepoint.models import regression_evidence as evidence
+from tefd_bayes.changepoint.evidence import regression as evidence
 from tefd_bayes.changepoint.vector_math import exp_in_place, log_in_place
 
 
@@ -24,14 +24,14 @@ def test_log_and_exp_match_numpy():
     assert not hopeless.any()
 
 
-def test_compiled_memberships_match_scikit_fuzzy():
+def test_memberships_match_scikit_fuzzy():
     rng = np.random.default_rng(0)
     for _ in range(40):
         y = rng.standard_t(3, 24) + rng.uniform(0, 5) * (np.arange(24) >= 12)
-        expected = fuzzy_memberships(y)
-        assert expected[y.argmin()] > 0.5
-        cluster_in_place(y)
-        np.testing.assert_allclose(y, expected, atol=1e-4)
+        to_low, to_high = (y - y.mean() + [[y.std()], [-y.std()]]) ** 2
+        start = np.array([to_high, to_low]) / (to_low + to_high)
+        centres, expected, *_ = cmeans(y[None], 2, 2.0, 1e-9, 1000, init=start)
+        np.testing.assert_allclose(fuzzy_memberships(y), expected[centres.argmin()], atol=1e-5)
 
 
 def test_cleaning_drops_gaps_and_holds_and_pulls_in_spikes():
@@ -81,7 +81,7 @@ def test_default_weights_match_dense_multivariate_t():
             )
     expected = np.exp(expected) * evidence.CORRELATION_PRIOR[:, None]
     expected[:, :, 1:] *= evidence.FORM_PRIOR[:, None, None]
-    weights = np.exp(evidence.log_weights(x, cleaned.ticks, 0.0, width))
+    weights = np.exp(evidence.log_weights(cleaned, width, *evidence.lay_out(cleaned.ticks)))
     np.testing.assert_allclose(weights / weights.sum(), expected / expected.sum(), rtol=1e-6)
 
 

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.signal import lfilter
 
 import tefd_bayes as tb
-from tefd_bayes.changepoint.models.beta_evidence import beta_log_evidence
+from tefd_bayes.changepoint.evidence.beta import beta_log_evidence
 
 ROWS = np.arange(200)
 LATE = ROWS >= 80

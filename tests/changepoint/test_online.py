@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 
 import tefd_bayes as tb
 from tefd_bayes.changepoint import online
-from tefd_bayes.changepoint.models.regimes import Line, cost, moments
+from tefd_bayes.changepoint.evidence.cost import Line, cost, moments
 
 NOISE = np.random.default_rng(0).normal(size=20_000)
 LATE = np.arange(300) >= 200

@@ -86,9 +86,8 @@ def test_each_pymc_model_integrates_to_the_closed_form(name):
 
 @pytest.mark.parametrize("name", ["normal", "no change", "poisson", "bernoulli"])
 def test_joint_over_conditional_density_is_the_exact_evidence(name, monkeypatch):
-    for module in ("regression", "rates"):
-        target = f"tefd_bayes.changepoint.models.{module}.defensive"
-        monkeypatch.setattr(target, lambda weights, _: weights / weights.sum())
+    target = "tefd_bayes.changepoint.models.switchpoint.defensive"
+    monkeypatch.setattr(target, lambda weights, _: weights / weights.sum())
     y, settings = MODELS[name]
     post = tb.fit_changepoint(y, **settings)
     states, log_posterior = post._fitted.propose(300, np.random.default_rng(0))
@@ -208,10 +207,10 @@ assert random.getstate() == before"""
     [("", "Mode", "NUMBA"), ("g++", "Mode", "Mode"), ("", "FAST_COMPILE", "FAST_COMPILE")],
 )
 def test_numba_stands_in_for_a_missing_compiler(monkeypatch, cxx, mode, used):
-    def report_mode(*_):
+    def report_mode(*_, **__):
         raise LookupError(pytensor.config.mode)
 
-    monkeypatch.setattr("tefd_bayes.changepoint.metropolis._walk_steps", report_mode)
+    monkeypatch.setattr(pm, "Metropolis", report_mode)
     with pytensor.config.change_flags(cxx=cxx, mode=mode):
         with pytest.raises(LookupError, match=f"^{used}$"):
             tb.fit_changepoint(Y, "metropolis", "paper", proposal="walk")

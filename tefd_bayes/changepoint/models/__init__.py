@@ -1,1 +1,1 @@
-"""The models: each one's evidence in closed form, its draws, and its PyMC form."""
+"""The models of one change, fitted to a series: their summaries, draws and PyMC form."""

@@ -2,15 +2,15 @@
 
 import math
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from tefd_bayes.changepoint.evidence.beta import RATE, SHAPE, laplace, log_density
+from tefd_bayes.changepoint.evidence.conjugate import Conjugate, split_log_factors
+from tefd_bayes.changepoint.families import BETA
 from tefd_bayes.changepoint.memberships import fuzzy_memberships
-from tefd_bayes.changepoint.models.beta_evidence import RATE, SHAPE, laplace, log_density
-from tefd_bayes.changepoint.models.conjugate import BETA, Conjugate, split_log_factors
 from tefd_bayes.changepoint.models.rates import ConjugateSwitchpoint
-from tefd_bayes.changepoint.models.switchpoint import Draws, Switchpoint, defensive, side_by_side
+from tefd_bayes.changepoint.models.switchpoint import Draws, Switchpoint, log, side_by_side
 from tefd_bayes.changepoint.prepared import Prepared, Regime, flat_regime
 from tefd_bayes.changepoint.priors import Priors
 
@@ -25,18 +25,10 @@ class BetaSwitchpoint(ConjugateSwitchpoint):
     observed_name = "membership"
     draws_no_change = True
 
-    def __init__(self, series: Prepared, priors: Priors) -> None:
-        super().__init__(series, priors)
-        self._rule_out_a_constant()
-
     @property
     def default_draws(self) -> int:
         """More where a change is improbable, since few draws then say where it would be."""
         return 2000 * int(np.clip(0.2 / max(self.p_change, 0.01), 1, 10))
-
-    def _rule_out_a_constant(self) -> None:
-        if np.ptp(self.x) == 0:
-            self.log_factors[1:] = -np.inf
 
     @property
     def observed(self) -> tuple[np.ndarray, np.ndarray]:
@@ -64,11 +56,12 @@ class BetaSwitchpoint(ConjugateSwitchpoint):
             sides.append(Regime(level, 0 * level, unit * spread))
         return {"m": m, "effect": sides[1].level - sides[0].level} | side_by_side(*sides)
 
-    def draw(self, count: int, rng: np.random.Generator, prior: bool = False) -> Draws:
+    def prior_given(self, m: np.ndarray, rng: np.random.Generator) -> Draws:
+        """Draw the four shapes from their prior."""
+        return _named(m, rng.gamma(self.model.a, 1 / self.model.b, (2, 2, m.size)).clip(1e-300))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Draws:
         """Draw m, and then the shapes as the end of an independence chain of their own."""
-        if prior:
-            shapes = rng.gamma(self.model.a, 1 / self.model.b, (2, 2, count)).clip(1e-300)
-            return _named(self.draw_m(self.m_prior, count, rng), shapes)
         m = self.draw_m(self.m_posterior, count, rng)
         size, x, y = self.sums[:, :, m]
         logs, weights = np.zeros((2, 2, count)), np.full((2, count), -np.inf)
@@ -80,13 +73,10 @@ class BetaSwitchpoint(ConjugateSwitchpoint):
             logs, weights = np.where(accept, proposed, logs), np.where(accept, weight, weights)
         return _named(m, np.exp(logs))
 
-    def propose(self, count: int, rng: np.random.Generator) -> tuple[Draws, np.ndarray]:
-        """Propose m, and shapes to suit it from Laplace's approximation."""
-        chances = defensive(self.m_posterior, self.m_prior)
-        m = self.draw_m(chances, count, rng)
+    def propose_given(self, m: np.ndarray, rng: np.random.Generator) -> tuple[Draws, np.ndarray]:
+        """Draw the shapes from Laplace's approximation to their posterior."""
         logs, density = self._propose_shapes(m, rng)
-        density = density.sum(axis=0) - logs.sum(axis=(0, 1))
-        return _named(m, np.exp(logs)), density + np.log(chances[m % chances.size])
+        return _named(m, np.exp(logs)), density.sum(axis=0) - logs.sum(axis=(0, 1))
 
     def complete(self, states: Draws) -> Draws:
         """Return the variables that users see, which are the model's own."""
@@ -108,20 +98,14 @@ class BetaSwitchpoint(ConjugateSwitchpoint):
         scale = self.each_sample(states, betaln(a, b), betaln(c, d))
         return (1 - first) * self.x + (1 - second) * self.y - scale
 
-    def pymc_model(self) -> Any:
-        """Return the model in PyMC, with nothing integrated out."""
-        from tefd_bayes.changepoint.models.pymc_models import beta_model
-
-        return beta_model(self.model, self.observed[1], self.m_prior)
-
     def sampled_mass(self, chain: Draws) -> np.ndarray:
         """Average P(m | a, b, c, d) over a chain, which is far less noisy than counting m."""
-        from scipy.special import betaln, softmax, xlogy
+        from scipy.special import betaln, softmax
 
         a, b, c, d = (chain[name] for name in "abcd")
         contrasts = np.stack([betaln(c, d) - betaln(a, b), c - a, d - b], axis=1)
         blocks = np.array_split(contrasts, 1 + a.size * self.rows.size // 2**20)
-        sums, prior = self.sums[:, 0, 1:], xlogy(1, np.roll(self.m_prior, -1))
+        sums, prior = self.sums[:, 0, 1:], log(np.roll(self.m_prior, -1))
         total = sum(softmax(block @ sums + prior, axis=1).sum(axis=0) for block in blocks)
         return np.roll(total, 1) / a.size
 
@@ -163,20 +147,13 @@ class PaperSwitchpoint(BetaSwitchpoint):
         Switchpoint.__init__(self, series, rows, priors)
         self._memberships = fuzzy_memberships(series.readings)[rows]
         self.x, self.y = -np.log(self._memberships), -np.log1p(-self._memberships)
-        self.model = Conjugate(BETA, SHAPE, RATE, 1.0, 1.0, 0.0, 0.0, 0.0, 0.0)
+        self.model = Conjugate(BETA, SHAPE, RATE)
         self.log_factors = split_log_factors(self.x, self.y, self.model)
-        self._rule_out_a_constant()
 
     @property
     def observed(self) -> tuple[np.ndarray, np.ndarray]:
         """The valid rows, and their memberships."""
         return self.rows, self._memberships
-
-    def pymc_model(self) -> Any:
-        """Return the model in PyMC, with nothing integrated out."""
-        from tefd_bayes.changepoint.models.pymc_models import switchpoint_model
-
-        return switchpoint_model(self._memberships)
 
 
 def _named(m: np.ndarray, shapes: np.ndarray) -> Draws:

@@ -1,20 +1,22 @@
 """Every model written out in PyMC."""
 
 from collections.abc import Callable, Mapping
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
 
 from tefd_bayes._shared.checks import check_choice
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.changepoint.cleaning import Cleaned
-from tefd_bayes.changepoint.families import POISSON
+from tefd_bayes.changepoint.evidence.beta import RATE, SHAPE
+from tefd_bayes.changepoint.evidence.regression import CORRELATION_PRIOR, NOISE_DOF, SPREAD
 from tefd_bayes.changepoint.inputs import as_series
 from tefd_bayes.changepoint.memberships import EDGE
-from tefd_bayes.changepoint.models import regression_evidence as evidence
-from tefd_bayes.changepoint.models._pymc import pm, pt
-from tefd_bayes.changepoint.models.beta_evidence import RATE, SHAPE
-from tefd_bayes.changepoint.models.conjugate import Conjugate
+from tefd_bayes.changepoint.models.beta import BetaSwitchpoint, PaperSwitchpoint
+from tefd_bayes.changepoint.models.pymc_imports import pm, pt
+from tefd_bayes.changepoint.models.rates import RateSwitchpoint
+from tefd_bayes.changepoint.models.regression import RegressionSwitchpoint, whitened_design
+from tefd_bayes.changepoint.models.switchpoint import Switchpoint
 
 
 def switchpoint_model(
@@ -84,84 +86,66 @@ def _switchpoint(prior: np.ndarray) -> Any:
     return pm.Categorical("m", chances, initval=allowed[allowed.size // 2])
 
 
-def _clip(value: Any, low: Any, high: Any) -> Any:
-    """Clip with operations that NumPy has; uncompiled, ``pt.clip`` takes one value at a time."""
-    return pt.minimum(pt.maximum(value, low), high)
-
-
 def _temper(variable: Any, observed: np.ndarray, weight: float) -> None:
     """Raise an observed variable's likelihood to a power."""
     pm.Potential("tempering", (weight - 1) * pm.logp(variable, observed).sum())
 
 
-def beta_model(fitted: Conjugate, memberships: np.ndarray, m_prior: np.ndarray) -> Any:
-    """Return the fuzzy model."""
+@singledispatch
+def pymc_model(fitted: Switchpoint) -> Any:
+    """Return a fitted model in PyMC, with nothing integrated out."""
+    raise TypeError(f"{type(fitted).__name__} has no PyMC form")
+
+
+@pymc_model.register
+def _paper_model(fitted: PaperSwitchpoint) -> Any:
+    return switchpoint_model(fitted.observed[1])
+
+
+@pymc_model.register
+def _fuzzy_model(fitted: BetaSwitchpoint) -> Any:
+    prior, memberships = fitted.model, fitted.observed[1]
     places = np.arange(memberships.size)
     with pm.Model(coords={"position": places}) as model:
-        a, b, c, d = (pm.Gamma(name, fitted.a, fitted.b) for name in "abcd")
-        before = _switchpoint(m_prior) > places
-        _temper(_memberships(memberships, before, a, b, c, d), memberships, fitted.weight)
-        pm.Potential("blur", -fitted.weight * fitted.blur * pt.switch(before, a + b, c + d).sum())
+        a, b, c, d = (pm.Gamma(name, prior.a, prior.b) for name in "abcd")
+        before = _switchpoint(fitted.m_prior) > places
+        _temper(_memberships(memberships, before, a, b, c, d), memberships, prior.weight)
+        penalty = prior.weight * prior.repeat_penalty
+        pm.Potential("repeats", -penalty * pt.switch(before, a + b, c + d).sum())
     return model
 
 
-def rate_model(fitted: Conjugate, exposure: np.ndarray, y: np.ndarray, m_prior: np.ndarray) -> Any:
-    """Return the model of counts or events."""
-    prior, family = (pm.Gamma, pm.Poisson) if fitted.family == POISSON else (pm.Beta, pm.Bernoulli)
-    y = np.rint(y).astype(np.int64)
+@pymc_model.register
+def _rate_model(fitted: RateSwitchpoint) -> Any:
+    prior, family = (
+        (pm.Gamma, pm.Poisson) if fitted.family == "poisson" else (pm.Beta, pm.Bernoulli)
+    )
+    y = np.rint(fitted.y).astype(np.int64)
     with pm.Model() as model:
-        rates = prior("rates", fitted.a, fitted.b, shape=2)
-        rate = pt.switch(_switchpoint(m_prior) > np.arange(y.size), rates[0], rates[1])
-        _temper(family("y", rate * exposure, observed=y), y, fitted.weight)
+        rates = prior("rates", fitted.model.a, fitted.model.b, shape=2)
+        rate = pt.switch(_switchpoint(fitted.m_prior) > np.arange(y.size), rates[0], rates[1])
+        _temper(family("y", rate * fitted.x, observed=y), y, fitted.model.weight)
     return model
 
 
-def regression_model(
-    cleaned: Cleaned, width: float, form_prior: np.ndarray, m_prior: np.ndarray
-) -> Any:
+@pymc_model.register
+def _regression_model(fitted: RegressionSwitchpoint) -> Any:
     """Return the default model of the cleaned series, which is in units of its noise."""
-    values, ticks = cleaned.values, cleaned.ticks
-    places, time = np.arange(values.size), ticks.cumsum()
-    lagged = np.concatenate([[0.0], time[:-1]])
+    values, half = fitted.cleaned.values, NOISE_DOF / 2
     with pm.Model() as model:
-        form = pm.Categorical("form", form_prior)
-        correlation = pm.Categorical("correlation", evidence.CORRELATION_PRIOR)
-        m = _switchpoint(m_prior)
-        half = evidence.NOISE_DOF / 2
+        form = pm.Categorical("form", fitted.form_prior)
+        correlation = pm.Categorical("correlation", CORRELATION_PRIOR)
+        m, spread = _switchpoint(fitted.m_prior), pt.eq(form, SPREAD)
         variances = pm.InverseGamma("variances", half, half, shape=2, initval=np.ones(2))
-
-        spread = pt.eq(form, evidence.SPREAD)
-        trend = pt.eq(form, evidence.STEP_ON_TREND) | pt.eq(form, evidence.RAMP_ON_TREND)
-        ramp = pt.eq(form, evidence.RAMP) | pt.eq(form, evidence.RAMP_ON_TREND)
         scales = pt.stack([variances[0], variances[0], variances[pt.switch(spread, 1, 0)]])
-        coefficients = pm.Normal("coefficients", 0, pt.sqrt(width * scales))
+        coefficients = pm.Normal("coefficients", 0, pt.sqrt(fitted.g * scales))
 
-        phi = pt.as_tensor(evidence.CORRELATIONS)[correlation]
-        rho = phi ** evidence.lags(ticks).astype(np.int64) * (places > 0)
-        rho = pt.switch(spread & pt.eq(places, m), 0.0, rho)
-        gain = pt.sqrt((1 - phi**2) / (1 - rho**2))
-        after, knee = m <= places, pt.as_tensor(time)[_clip(m - 1, 0, values.size - 1)]
-        duration = pt.as_tensor(evidence.DURATIONS)[form]
-        top = pt.as_tensor(time)[_clip(m + duration - 1, 0, values.size - 1)]
-        height = pt.switch(ramp, time[-1], top - knee)
-        ramped = _clip(time - knee, 0, height) - rho * _clip(lagged - knee, 0, height)
-        columns = (
-            gain * pt.switch(spread & after, 0.0, 1 - rho),
-            gain * trend * (time - rho * lagged),
-            gain * pt.switch(ramp | (duration > 1), ramped, after - rho * (m < places)),
-        )
-
-        mean = rho * np.roll(values, 1)
-        basis: list[Any] = []
-        for k, column in enumerate(columns):  # Zellner's prior is spherical on an orthonormal basis
-            free = column - sum((unit * column).sum() * unit for unit in basis)
-            energy = (free**2).sum()
-            distinct = energy > evidence.COLLINEAR * (column**2).sum()
-            basis.append(distinct * free / pt.sqrt(pt.switch(distinct, energy, 1.0)))
-            mean = mean + coefficients[k] * basis[k] / gain
-        variance = pt.switch(spread & after, variances[1], variances[0])
+        rho, gain, _, basis = whitened_design(pt, fitted.cleaned.ticks, form, correlation, m)
+        mean = rho * np.roll(values, 1) + sum(coefficients[k] * basis[k] for k in range(3)) / gain
+        variance = pt.switch(spread & (m <= np.arange(values.size)), variances[1], variances[0])
         pm.Normal("y", mean, pt.sqrt(variance) / gain, observed=values)
-        pm.Potential("rounding", -(cleaned.rounding / variance).sum() / 2)
+        pm.Potential("rounding", -(fitted.cleaned.rounding / variance).sum() / 2)
         # A change that a level and a trend already span is no change.
-        pm.Potential("distinct", pt.switch(distinct | pt.eq(m, values.size), 0.0, -np.inf))
+        distinct = ((basis[2] ** 2).sum() > 0) | pt.eq(m, values.size)
+        pm.Potential("distinct", pt.switch(distinct, 0.0, -np.inf))
     return model

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tefd_bayes.changepoint.models.conjugate import calibrate, split_log_factors
-from tefd_bayes.changepoint.models.switchpoint import Draws, Switchpoint, defensive, side_by_side
+from tefd_bayes.changepoint.evidence.conjugate import BEST_SPLIT, calibrate, split_log_factors
+from tefd_bayes.changepoint.models.switchpoint import Draws, Switchpoint, side_by_side
 from tefd_bayes.changepoint.prepared import Prepared, Regime
 from tefd_bayes.changepoint.priors import Priors
 
@@ -15,10 +15,10 @@ class ConjugateSwitchpoint(Switchpoint):
     """Two regimes of a conjugate model."""
 
     def __init__(self, series: Prepared, priors: Priors) -> None:
-        family, rows, self.x, self.y = series.statistics()
+        family, rows, self.x, self.y = series.samples()
         super().__init__(series, rows, priors)
         effect = max(priors.effect / series.unit, 1e-6) if priors.effect else 0.0
-        self.model = calibrate(family, self.x, self.y, np.zeros(0, np.int64), effect, 0.0)
+        self.model = calibrate(family, self.x, self.y, effect, 0.0, BEST_SPLIT)
         self.log_factors = split_log_factors(self.x, self.y, self.model)
 
     @property
@@ -29,7 +29,8 @@ class ConjugateSwitchpoint(Switchpoint):
     @cached_property
     def sums(self) -> np.ndarray:
         """The tempered count, sum of x and sum of y, by side, for m = 0..n."""
-        terms = [np.ones(self.y.size), self.x + self.model.blur, self.y + self.model.blur]
+        penalty = self.model.repeat_penalty
+        terms = [np.ones(self.y.size), self.x + penalty, self.y + penalty]
         before = np.pad(np.cumsum(terms, axis=1), ((0, 0), (1, 0)))
         return self.model.weight * np.stack([before, before[:, -1:] - before], axis=1)
 
@@ -48,11 +49,11 @@ class RateSwitchpoint(ConjugateSwitchpoint):
     def _counts(self) -> bool:
         return self.series.family == "poisson"
 
-    def _rates(self, m: np.ndarray, prior: bool = False) -> Any:
-        """Return the distribution of the two rates, by side and draw."""
+    def _rates(self, sums: np.ndarray) -> Any:
+        """Return the distribution of the two rates after these `sums`."""
         from scipy import stats
 
-        count, exposure, total = self.sums[:, :, m] * (not prior)
+        count, exposure, total = sums
         if self._counts:
             return stats.gamma(self.model.a + total, scale=1 / (self.model.b + exposure))
         return stats.beta(self.model.a + total, self.model.b + np.maximum(count - total, 0))
@@ -69,21 +70,19 @@ class RateSwitchpoint(ConjugateSwitchpoint):
         before, after = (self.model.a + total) / (prior_size + exposure)
         return self._regime(before), self._regime(after)
 
-    def _states(self, m: np.ndarray, rng: np.random.Generator, prior: bool = False) -> Draws:
-        rates = self._rates(m, prior).rvs(random_state=rng).T
-        return {"m": m, "rates": rates.clip(1e-300, np.inf if self._counts else 1 - 1e-16)}
+    def _states(self, m: np.ndarray, rates: Any, rng: np.random.Generator) -> Draws:
+        drawn = rates.rvs(random_state=rng).T
+        return {"m": m, "rates": drawn.clip(1e-300, np.inf if self._counts else 1 - 1e-16)}
 
-    def draw(self, count: int, rng: np.random.Generator, prior: bool = False) -> Draws:
-        """Return independent states from the exact posterior, or from the prior."""
-        m = self.draw_m(self.m_prior if prior else self.m_posterior, count, rng)
-        return self._states(m, rng, prior)
+    def prior_given(self, m: np.ndarray, rng: np.random.Generator) -> Draws:
+        """Draw the two rates from their prior."""
+        return self._states(m, self._rates(np.zeros((3, 2, m.size))), rng)
 
-    def propose(self, count: int, rng: np.random.Generator) -> tuple[Draws, np.ndarray]:
-        """Propose m, then the rates from their conjugate posterior."""
-        chances = defensive(self.m_posterior, self.m_prior)
-        states = self._states(m := self.draw_m(chances, count, rng), rng)
-        density = self._rates(m).logpdf(states["rates"].T).sum(axis=0)
-        return states, density + np.log(chances[m % chances.size])
+    def propose_given(self, m: np.ndarray, rng: np.random.Generator) -> tuple[Draws, np.ndarray]:
+        """Draw the two rates from their conjugate posterior."""
+        rates = self._rates(self.sums[:, :, m])
+        states = self._states(m, rates, rng)
+        return states, rates.logpdf(states["rates"].T).sum(axis=0)
 
     def complete(self, states: Draws) -> Draws:
         """Return the variables that users see."""
@@ -96,10 +95,8 @@ class RateSwitchpoint(ConjugateSwitchpoint):
     def _predictive(self, states: Draws) -> Any:
         from scipy import stats
 
-        mean, dispersion = (
-            self.each_sample(states, *states["rates"].T) * self.x,
-            self.model.dispersion,
-        )
+        mean = self.each_sample(states, *states["rates"].T) * self.x
+        dispersion = self.model.dispersion
         if not self._counts:
             return stats.bernoulli(mean)
         if dispersion < 1.001:
@@ -113,9 +110,3 @@ class RateSwitchpoint(ConjugateSwitchpoint):
     def log_likelihood(self, states: Draws) -> np.ndarray:
         """Return each observation's log probability, for each state."""
         return self._predictive(states).logpmf(np.rint(self.series.values[self.rows]))
-
-    def pymc_model(self) -> Any:
-        """Return the model in PyMC, with nothing integrated out."""
-        from tefd_bayes.changepoint.models.pymc_models import rate_model
-
-        return rate_model(self.model, self.x, self.y, self.m_prior)

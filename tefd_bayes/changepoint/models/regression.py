@@ -1,37 +1,35 @@
 """The default model, fitted to one series: a change of level, slope or spread in AR(1) noise."""
 
-import math
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tefd_bayes.changepoint.cleaning import Cleaned, clean
-from tefd_bayes.changepoint.families import fit_student
-from tefd_bayes.changepoint.models.regression_evidence import (
+from tefd_bayes.changepoint.evidence.regression import (
     COLLINEAR,
     CORRELATION_PRIOR,
     CORRELATIONS,
     DURATIONS,
     FORM_PRIOR,
+    HAS_TREND,
+    IS_RAMP,
     NOISE_DOF,
-    RAMP,
-    RAMP_ON_TREND,
     SPREAD,
-    STEP_ON_TREND,
     TREND_PRIOR,
+    default_g,
     lags,
+    lay_out,
     log_weights,
-    prior_width,
 )
+from tefd_bayes.changepoint.families import fit_student
 from tefd_bayes.changepoint.models.switchpoint import (
     Draws,
     Switchpoint,
-    defensive,
     level_or_spread,
     log,
-    normalised,
     side_by_side,
+    with_no_change,
 )
 from tefd_bayes.changepoint.prepared import Prepared, Regime
 from tefd_bayes.changepoint.priors import Priors
@@ -43,7 +41,7 @@ class _Conditional(NamedTuple):
     """The normal-inverse-gamma posterior under a hypothesis. An unused part keeps its prior."""
 
     dof: np.ndarray  # of the two variances
-    energy: np.ndarray
+    squares: np.ndarray
     regime: np.ndarray  # whose variance scales each of the three coefficients
     mean: np.ndarray
     variance: np.ndarray
@@ -72,26 +70,19 @@ class RegressionSwitchpoint(Switchpoint):
     """A cleaned series with one change."""
 
     def __init__(self, series: Prepared, priors: Priors) -> None:
-        cleaned = clean(series.bounded, series.times)
-        constant = not cleaned.values.size
-        if constant:
-            n = series.rows.size
-            cleaned = cleaned._replace(values=np.zeros(n), rows=series.rows, ticks=np.ones(n))
+        self.cleaned = cleaned = clean(series.bounded, series.times)
         super().__init__(series, cleaned.rows, priors)
-        self.cleaned, self.width = cleaned, prior_width(cleaned.values)
-        if priors.effect and not constant:  # the g that gives a step in the middle this prior
-            self.width = float(
-                np.clip(priors.effect / max(self.noise, 1e-300), 1e-6, 1e9) ** 2
-                * self.rows.size
-                / 4
-            )
-        logs = log_weights(cleaned.values, cleaned.ticks, cleaned.rounding, self.width)
+        self.g = default_g(cleaned.values)
+        if priors.effect and cleaned.noise:  # the g that gives a step in the middle this prior
+            size = np.clip(priors.effect / max(self.noise, 1e-300), 1e-6, 1e9)
+            self.g = float(size**2 * self.rows.size / 4)
+        logs = log_weights(cleaned, self.g, *lay_out(cleaned.ticks))
         peaks = logs.max(axis=(0, 1))
         self._shares = np.exp(logs - peaks)  # of each form and correlation, given m
         totals = self._shares.sum(axis=(0, 1))
         self._shares /= totals
         self.log_factors = peaks + np.log(totals) - (peaks[0] + np.log(totals[0]))
-        if constant:
+        if not cleaned.noise:
             self.log_factors[1:] = -np.inf
         self._conditionals: dict[tuple[int, ...], _Conditional] = {}
 
@@ -108,28 +99,27 @@ class RegressionSwitchpoint(Switchpoint):
     @property
     def correlation(self) -> float:
         """The posterior mean of the noise's autocorrelation."""
-        mass = self._with_none(self.onset_mass, self.p_change)
+        mass = with_no_change(self.onset_mass, self.p_change)
         return float(CORRELATIONS @ self._shares.sum(axis=0) @ mass)
 
     @property
     def kind(self) -> str:
         """What most probably changed."""
         forms = self._shares.sum(axis=1) @ self.onset_mass
-        slope, spread = forms[RAMP] + forms[RAMP_ON_TREND], forms[SPREAD]
+        slope, spread = forms[IS_RAMP].sum(), forms[SPREAD]
         shares = {"level": forms.sum() - slope - spread, "slope": slope, "spread": 0.0}
         if spread > 0.01:  # that form has a level for each side too, which may matter more
             curve = self._curve(self._likeliest_state(self.likeliest, SPREAD))
-            shares[level_or_spread(*(_first(side) for side in curve[:2]))] += spread
+            shares[level_or_spread(*(Regime(*np.ravel(side)) for side in curve[:2]))] += spread
         return max(shares, key=shares.__getitem__)
 
     def _likeliest_state(self, m: int, form: int | None = None) -> Draws:
         shares = self._shares[:, :, m % self.rows.size]
         form = int(shares.sum(axis=1).argmax()) if form is None else form
-        state = dict(
-            zip(_HYPOTHESIS, np.array([[form], [shares[form].argmax()], [m]]), strict=True)
-        )
+        hypothesis = {"form": form, "correlation": shares[form].argmax(), "m": m}
+        state = {name: np.array([value]) for name, value in hypothesis.items()}
         given = self._given(state)
-        return state | {"variances": given.energy / given.dof, "coefficients": given.mean}
+        return state | {"variances": given.squares / given.dof, "coefficients": given.mean}
 
     @cached_property
     def _summary(self) -> dict[str, float]:
@@ -165,46 +155,35 @@ class RegressionSwitchpoint(Switchpoint):
         """The distribution of the observations."""
         return "student" if self._tails else self.series.family
 
-    def draw(self, count: int, rng: np.random.Generator, prior: bool = False) -> Draws:
-        """Return independent states from the exact posterior, or from the prior."""
-        if not prior:
-            return self._draw_from(self._shares * self.m_posterior, count, rng)[0]
-        weights = self._form_prior[:, None, None] * CORRELATION_PRIOR[:, None] * self.m_prior
-        state = self._draw_hypotheses(weights * (self._shares > 0), count, rng)
-        variances = NOISE_DOF / rng.chisquare(NOISE_DOF, (count, 2))
-        scales = self.width * np.take_along_axis(variances, self._given(state).regime, 1)
-        return state | {"variances": variances, "coefficients": rng.normal(0, np.sqrt(scales))}
-
-    def propose(self, count: int, rng: np.random.Generator) -> tuple[Draws, np.ndarray]:
-        """Propose a hypothesis, then parameters from its conjugate posterior."""
-        weights = self._shares * self.m_posterior
-        return self._draw_from(defensive(weights, self._shares * self.m_prior), count, rng)
-
     @property
-    def _form_prior(self) -> np.ndarray:
+    def form_prior(self) -> np.ndarray:
+        """The prior of the forms; without a change, that of a level and of a trend."""
         if self.priors.change:
             return FORM_PRIOR
         return np.pad([1 - TREND_PRIOR, TREND_PRIOR], (0, FORM_PRIOR.size - 2))
 
-    def _draw_hypotheses(self, weights: np.ndarray, count: int, rng: np.random.Generator) -> Draws:
-        cells = rng.choice(weights.size, count, p=normalised(weights.ravel()))
-        form, correlation, m = np.unravel_index(cells, weights.shape)
-        return {"form": form, "correlation": correlation, "m": np.where(m, m, self.rows.size)}
+    def prior_given(self, m: np.ndarray, rng: np.random.Generator) -> Draws:
+        """Draw a form, a correlation and their parameters from the prior."""
+        possible = self._shares[:, :, m % self.rows.size] > 0
+        state = _hypotheses(
+            possible * np.outer(self.form_prior, CORRELATION_PRIOR)[..., None], m, rng
+        )
+        variances = NOISE_DOF / rng.chisquare(NOISE_DOF, (m.size, 2))
+        scales = self.g * np.take_along_axis(variances, self._given(state).regime, 1)
+        return state | {"variances": variances, "coefficients": rng.normal(0, np.sqrt(scales))}
 
-    def _draw_from(
-        self, chances: np.ndarray, count: int, rng: np.random.Generator
-    ) -> tuple[Draws, np.ndarray]:
-        """Draw hypotheses and their parameters; return those and their log density."""
+    def propose_given(self, m: np.ndarray, rng: np.random.Generator) -> tuple[Draws, np.ndarray]:
+        """Draw a form and a correlation, and then parameters from their conjugate posterior."""
         from scipy.special import gammaln
 
-        state = self._draw_hypotheses(chances, count, rng)
+        state = _hypotheses(self._shares[:, :, m % self.rows.size], m, rng)
         given = self._given(state)
-        ratio, normal = rng.gamma(given.dof / 2), rng.standard_normal((count, 3))
-        variances = given.energy / 2 / ratio
+        ratio, normal = rng.gamma(given.dof / 2), rng.standard_normal((m.size, 3))
+        variances = given.squares / 2 / ratio
         spread = np.sqrt(given.variance * np.take_along_axis(variances, given.regime, 1))
         gamma = given.dof / 2 * np.log(ratio) - ratio - gammaln(given.dof / 2) - np.log(variances)
         density = gamma.sum(axis=1) - (normal**2 / 2 + np.log(spread)).sum(axis=1)
-        density += np.log(chances[state["form"], state["correlation"], state["m"] % self.rows.size])
+        density += np.log(self._shares[state["form"], state["correlation"], m % self.rows.size])
         state |= {"variances": variances, "coefficients": given.mean + spread * normal}
         return state, density
 
@@ -212,25 +191,22 @@ class RegressionSwitchpoint(Switchpoint):
         """Return the conditional posterior of each state's hypothesis, stacked."""
         keys = list(zip(*(states[name].tolist() for name in _HYPOTHESIS), strict=True))
         for key in set(keys) - self._conditionals.keys():
-            self._conditionals[key] = _regress(self.cleaned, self.width, *key)
+            self._conditionals[key] = _regress(self.cleaned, self.g, *key)
         return _Conditional(*map(np.array, zip(*map(self._conditionals.get, keys), strict=True)))
 
     def _curve(self, states: Draws) -> _Curve:
         form, m, cleaned = states["form"], states["m"], self.cleaned
         natural = np.linalg.solve(self._given(states).triangle, states["coefficients"][..., None])
         level, trend, change = cleaned.noise * natural[..., 0].T
-        trend = trend * ((form == STEP_ON_TREND) | (form == RAMP_ON_TREND))
+        trend = trend * HAS_TREND[form]
         change = change * (m < self.rows.size)
-        ramp, spread = (form == RAMP) | (form == RAMP_ON_TREND), form == SPREAD
+        ramp, spread = IS_RAMP[form], form == SPREAD
         time = np.append(cleaned.ticks, 1).cumsum()
-        rise = (
-            time[np.minimum(m + DURATIONS[form], np.maximum(m + 1, self.rows.size)) - 1]
-            - time[m - 1]
-        )
+        top = np.minimum(m + DURATIONS[form], np.maximum(m + 1, self.rows.size)) - 1
+        rise = time[top] - time[m - 1]
+        height = change * np.where(ramp | (DURATIONS[form] > 1), rise, 1)
         before = level + trend * time[m]
-        after = np.where(
-            spread, change, before + change * np.where(ramp | (DURATIONS[form] > 1), rise, 1)
-        )
+        after = np.where(spread, change, before + height)
         phi = CORRELATIONS[states["correlation"]]
         first, second = cleaned.noise * np.sqrt(states["variances"].T / (1 - phi**2))
         return _Curve(
@@ -295,45 +271,71 @@ class RegressionSwitchpoint(Switchpoint):
             density -= np.log(np.abs(self.observed[1] - self.series.origin))
         return density
 
-    def pymc_model(self) -> Any:
-        """Return the model in PyMC, with nothing integrated out."""
-        from tefd_bayes.changepoint.models.pymc_models import regression_model
 
-        return regression_model(self.cleaned, self.width, self._form_prior, self.m_prior)
-
-
-def _first(regime: Regime) -> Regime:
-    return Regime(*(values[0] for values in regime))
+def _hypotheses(weights: np.ndarray, m: np.ndarray, rng: np.random.Generator) -> Draws:
+    """Draw a hypothesis for each m, from weights by form, correlation and draw."""
+    totals = weights.reshape(-1, m.size).cumsum(axis=0)
+    cells = (totals <= rng.uniform(0, totals[-1])).sum(axis=0)
+    form, correlation = np.unravel_index(cells, weights.shape[:2])
+    return {"form": form, "correlation": correlation, "m": m}
 
 
-def _regress(cleaned: Cleaned, width: float, form: int, correlation: int, m: int) -> _Conditional:
-    """Fit one hypothesis by dense least squares: a level, maybe a trend, and the change."""
-    n, phi, time = cleaned.values.size, CORRELATIONS[correlation], cleaned.ticks.cumsum()
-    columns, rho = np.zeros((4, n)), phi ** lags(cleaned.ticks)
-    columns[0, : m if form == SPREAD else n] = 1
-    columns[1] = time if form in (STEP_ON_TREND, RAMP_ON_TREND) else 0
-    columns[2, m:] = time[m:] - time[m - 1] if form in (RAMP, RAMP_ON_TREND) else 1
-    if DURATIONS[form] > 1:
-        columns[2, m:] = np.minimum(time[m:], time[min(m + DURATIONS[form], n) - 1]) - time[m - 1]
-    columns[3] = cleaned.values
-    rho[[0, m if form == SPREAD else 0]] = 0
-    columns[:, 1:] -= rho[1:] * columns[:, :-1]
-    columns *= np.sqrt((1 - phi**2) / (1 - rho**2))
+def whitened_design(xp: Any, ticks: np.ndarray, form: Any, correlation: Any, m: Any) -> Any:
+    """Return a hypothesis' regression, in `xp`: NumPy for its draws, and PyTensor for PyMC.
 
-    basis, triangle, used = np.zeros((3, n)), np.eye(3), np.zeros(3, dtype=bool)
-    for k, column in enumerate(columns[:3]):
-        overlaps = basis[:k] @ column
-        free = column - overlaps @ basis[:k]
-        if free @ free > COLLINEAR * (column @ column):
-            used[k], triangle[:k, k], triangle[k, k] = True, overlaps, math.sqrt(free @ free)
-            basis[k] = free / triangle[k, k]
+    Whitening turns x[i] into ``gain[i] * (x[i] - rho[i] * x[i - 1])``. This returns rho, gain, the
+    whitened columns of the level, the trend and the change, and an orthonormal basis of those,
+    on which Zellner's prior is spherical. A column that adds nothing has zeros in the basis.
+    """
+    places, time = np.arange(ticks.size), ticks.cumsum()
+    lagged = np.append(0.0, time[:-1])
+    spread, trend, ramp, duration = (
+        xp.take(table, form)
+        for table in (np.arange(SPREAD + 1) == SPREAD, HAS_TREND, IS_RAMP, DURATIONS)
+    )
 
+    def clip(value: Any, high: Any) -> Any:  # uncompiled, PyTensor's takes one value at a time
+        return xp.minimum(xp.maximum(value, 0), high)
+
+    phi, after, past = xp.take(CORRELATIONS, correlation), m <= places, m < places
+    rho = xp.where(spread & after & ~past, 0.0, phi ** lags(ticks).astype(np.int64) * (places > 0))
+    gain = xp.sqrt((1 - phi**2) / (1 - rho**2))
+    knee, top = (xp.take(time, clip(place - 1, ticks.size - 1)) for place in (m, m + duration))
+    height = xp.where(ramp, time[-1], top - knee)
+    ramped = clip(time - knee, height) - rho * clip(lagged - knee, height)
+    columns = (
+        gain * xp.where(spread & after, 0.0, 1 - rho),
+        gain * trend * (time - rho * lagged),
+        gain * xp.where(ramp | (duration > 1), ramped, after - rho * past),
+    )
+    basis: list[Any] = []
+    for column in columns:
+        free = column - sum((unit * column).sum() * unit for unit in basis)
+        squares = (free**2).sum()
+        distinct = squares > COLLINEAR * (column**2).sum()
+        basis.append(distinct * free / xp.sqrt(xp.where(distinct, squares, 1.0)))
+    return rho, gain, columns, basis
+
+
+def _regress(cleaned: Cleaned, g: float, form: int, correlation: int, m: int) -> _Conditional:
+    """Fit one hypothesis by least squares."""
+    rho, gain, columns, basis = map(
+        np.array, whitened_design(np, cleaned.ticks, form, correlation, m)
+    )
+    n, z, used = (
+        rho.size,
+        gain * (cleaned.values - rho * np.roll(cleaned.values, 1)),
+        basis.any(axis=1),
+    )
+    triangle = np.where(used, np.triu(basis @ columns.T), np.eye(3))
     split = m if form == SPREAD else n
-    shrink, regime = width / (1 + width), np.array([0, 0, int(form == SPREAD)])
-    projections = basis @ columns[3]
-    before, after = columns[3, :split], columns[3, split:]
+    shrink, regime = g / (1 + g), np.array([0, 0, int(form == SPREAD)])
+    projections = basis @ z
+    before, after = z[:split], z[split:]
     sizes = np.array([split, n - split])
-    energy = NOISE_DOF + cleaned.rounding * sizes + [before @ before, after @ after]
-    energy -= shrink * np.bincount(regime, projections**2, minlength=2)
-    variance = np.where(used, shrink, width)
-    return _Conditional(NOISE_DOF + sizes, energy, regime, shrink * projections, variance, triangle)
+    squares = NOISE_DOF + cleaned.rounding * sizes + [before @ before, after @ after]
+    squares -= shrink * np.bincount(regime, projections**2, minlength=2)
+    variance = np.where(used, shrink, g)
+    return _Conditional(
+        NOISE_DOF + sizes, squares, regime, shrink * projections, variance, triangle
+    )

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tefd_bayes.changepoint.prepared import Prepared, Regime
-from tefd_bayes.changepoint.priors import Priors
+from tefd_bayes.changepoint.priors import OnsetPrior, Priors
 
 Draws = dict[str, np.ndarray]  # a value of each variable for each draw
 
@@ -26,59 +26,60 @@ class Switchpoint(ABC):
 
     def __init__(self, series: Prepared, rows: np.ndarray, priors: Priors) -> None:
         self.series, self.rows, self.priors = series, rows, priors
-        self._row_prior, self.shown_in = priors.onset_weights(~np.isfinite(series.readings), rows)
-        self.onset_prior = np.bincount(self.shown_in, self._row_prior, rows.size)
+        self.onset_prior = OnsetPrior(series.readings, rows, priors.onset)
 
     @cached_property
     def onset_mass(self) -> np.ndarray:
         """The posterior of m given a change; where the data rule that out, the prior."""
-        logs = self.log_factors + log(self.onset_prior)
-        return softmax(logs) if logs.max() > -np.inf else self.onset_prior
+        logs = self.log_factors + log(self.onset_prior.by_sample)
+        return softmax(logs) if logs.max() > -np.inf else self.onset_prior.by_sample
 
     @cached_property
     def p_change(self) -> float:
         """The posterior probability of a change."""
-        if self.priors.change in (0, 1):
-            return self.priors.change
-        return float(
-            softmax(self.log_factors + log(self._with_none(self.onset_prior)))[1:].sum().clip(0, 1)
-        )
-
-    def _with_none(self, given_change: np.ndarray, change: float | None = None) -> np.ndarray:
-        change = self.priors.change if change is None else change
-        return np.append(1 - change, change * given_change[1:])
+        log_factor = np.logaddexp.reduce(self.log_factors + log(self.onset_prior.by_sample))
+        return bayes_rule(self.priors.change, log_factor)
 
     @property
     def m_prior(self) -> np.ndarray:
         """The prior of m in the PyMC model and in draws."""
         change = self.priors.change
-        return self._with_none(self.onset_prior, change if self.draws_no_change else change > 0)
+        return with_no_change(
+            self.onset_prior.by_sample, change if self.draws_no_change else change > 0
+        )
 
     @property
     def m_posterior(self) -> np.ndarray:
         """The posterior of m in the PyMC model and in draws."""
         change = self.p_change if self.draws_no_change else self.priors.change > 0
-        return self._with_none(self.onset_mass, change)
+        return with_no_change(self.onset_mass, change)
 
     @property
     def likeliest(self) -> int:
         """The most probable m, given a change."""
         return int(self.onset_mass.argmax())
 
-    def over_rows(self, mass: np.ndarray) -> np.ndarray:
-        """Share the probability of each m among the rows that it stands for."""
-        prior = self.onset_prior
-        return self._row_prior * (mass / np.where(prior > 0, prior, 1))[self.shown_in]
-
     def draw_rows(self, m: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Draw an onset row for each m; no change is the series' length."""
-        total, rows = self._row_prior.cumsum(), np.append(self.rows, self._row_prior.size)
+        total = self.onset_prior.by_row.cumsum()
+        rows = np.append(self.rows, total.size)
         low, high = total[rows[m - 1]], total[rows[np.minimum(m, self.rows.size - 1)]]
         return np.where(high > low, total.searchsorted(rng.uniform(low, high), "right"), rows[m])
 
     def draw_m(self, weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         """Draw switchpoints with these probabilities."""
         return 1 + rng.choice(weights.size, count, p=np.roll(normalised(weights), -1))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Draws:
+        """Return independent states from the exact posterior."""
+        return self.propose_given(self.draw_m(self.m_posterior, count, rng), rng)[0]
+
+    def propose(self, count: int, rng: np.random.Generator) -> tuple[Draws, np.ndarray]:
+        """Return states for Metropolis to try, and the log density of proposing each."""
+        chances = defensive(self.m_posterior, self.m_prior)
+        m = self.draw_m(chances, count, rng)
+        states, density = self.propose_given(m, rng)
+        return states, density + np.log(chances[m % chances.size])
 
     @property
     def observed(self) -> tuple[np.ndarray, np.ndarray]:
@@ -121,12 +122,12 @@ class Switchpoint(ABC):
         """The autocorrelation of what one change leaves unexplained."""
 
     @abstractmethod
-    def draw(self, count: int, rng: np.random.Generator, prior: bool = False) -> Draws:
-        """Return independent states from the exact posterior, or from the prior."""
+    def prior_given(self, m: np.ndarray, rng: np.random.Generator) -> Draws:
+        """Return a state from the prior for each m."""
 
     @abstractmethod
-    def propose(self, count: int, rng: np.random.Generator) -> tuple[Draws, np.ndarray]:
-        """Return states for Metropolis to try, and the log density of proposing each."""
+    def propose_given(self, m: np.ndarray, rng: np.random.Generator) -> tuple[Draws, np.ndarray]:
+        """Return a state from the posterior for each m, and its log density given that m."""
 
     @abstractmethod
     def complete(self, states: Draws) -> Draws:
@@ -139,10 +140,6 @@ class Switchpoint(ABC):
     @abstractmethod
     def log_likelihood(self, states: Draws) -> np.ndarray:
         """Return each observation's log density, given those before it, for each state."""
-
-    @abstractmethod
-    def pymc_model(self) -> Any:
-        """Return the model in PyMC, with nothing integrated out."""
 
     def effect_draws(self, count: int, rng: np.random.Generator) -> Draws:
         """Return draws of the effect, and of the two regimes."""
@@ -163,6 +160,18 @@ def side_by_side(before: Regime, after: Regime) -> Draws:
     """Name each field of two regimes, as in "level_before"."""
     sides = {"before": before, "after": after}
     return {f"{name}_{s}": getattr(sides[s], name) for name in Regime._fields for s in sides}
+
+
+def bayes_rule(prior: float, log_factor: float) -> float:
+    """Return the posterior probability of a change, from its prior and its log Bayes factor."""
+    if prior in (0, 1):
+        return prior
+    return float(softmax(np.log([1 - prior, prior]) + np.array([0, log_factor]))[1])
+
+
+def with_no_change(given_change: np.ndarray, change: float) -> np.ndarray:
+    """Return the probability of every m, from that of a change and of each m given one."""
+    return np.append(1 - change, change * given_change[1:])
 
 
 def log(weights: Any) -> np.ndarray:

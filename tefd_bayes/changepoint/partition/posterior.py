@@ -5,9 +5,17 @@ import math
 import numpy as np
 
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.changepoint.models.regimes import MIN_LENGTH, Line, Model, cost, join, moments, seam
-from tefd_bayes.changepoint.partition.search import NEGLIGIBLE, onset_costs
-from tefd_bayes.changepoint.partition.sensor import Partition
+from tefd_bayes.changepoint.evidence.cost import (
+    MIN_LENGTH,
+    Line,
+    RegimeModel,
+    cost,
+    join,
+    moments,
+    step_sums,
+)
+from tefd_bayes.changepoint.partition.fit import Partition
+from tefd_bayes.changepoint.partition.search import NEGLIGIBLE
 
 _GRID = 1200  # places for a change away from those found; a shorter series has one at each sample
 _RARE = 1e-10
@@ -28,14 +36,10 @@ class PartitionPosterior:
         from scipy.sparse import csr_array
 
         self._cuts, widths = _candidates(partition)
-        size = len(self._cuts)
-        model = partition.model
-        if isinstance(
-            model, Line
-        ):  # the search's price of a change has only part of its onset's prior
-            model = model._replace(
-                change_penalty=model.change_penalty + math.log(1 + len(partition.y) / 40)
-            )
+        size, model = len(self._cuts), partition.model
+        if isinstance(model, Line):  # the search's price has only part of the onset's prior
+            price = model.change_penalty + math.log(1 + len(partition.y) / 40)
+            model = model._replace(change_penalty=price)
         links = link_regimes(partition.x, partition.y, self._cuts, widths, model)
         self._links = csr_array(links, shape=(size, size))
 
@@ -65,12 +69,12 @@ class PartitionPosterior:
 
 def _candidates(partition: Partition) -> tuple[np.ndarray, np.ndarray]:
     """Return the places that may bound a regime, and how many samples each stands for."""
-    x, y, bounds, n = partition.x, partition.y, partition.bounds.tolist(), len(partition.y)
+    n = len(partition.y)
     chosen = np.zeros(n + 1, dtype=bool)
     chosen[:: -(-n // _GRID)] = chosen[n] = True
     if n > _GRID:
-        for start, onset, stop in zip(bounds, bounds[1:], bounds[2:], strict=False):
-            first, costs = onset_costs(x, y, start, onset, stop, partition.model)
+        for change in range(len(partition.onsets)):
+            first, costs, _ = partition.onset_evidence(change)
             likely = first + np.flatnonzero(costs < costs.min() + NEGLIGIBLE)
             chosen[likely[0] : likely[-1] + 2 : 1 + likely.size // _GRID] = True
     cuts = np.flatnonzero(chosen)
@@ -79,7 +83,7 @@ def _candidates(partition: Partition) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel
 def link_regimes(
-    x: np.ndarray, y: np.ndarray, cuts: np.ndarray, widths: np.ndarray, model: Model
+    x: np.ndarray, y: np.ndarray, cuts: np.ndarray, widths: np.ndarray, model: RegimeModel
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return P(a regime starts at cut s | it ends at cut k), as a sparse matrix with rows k."""
     blocks = [moments(x, y, cuts[k], cuts[k + 1], model.roughness) for k in range(len(cuts) - 1)]
@@ -92,7 +96,8 @@ def link_regimes(
         while first > 0 and beaten <= MIN_LENGTH:
             first -= 1
             if first < k - 1:
-                regime = join(blocks[first], regime, seam(x, y, cuts[first + 1], model.roughness))
+                step = step_sums(x, y, cuts[first + 1], model.roughness)
+                regime = join(blocks[first], regime, step)
             totals[first] = paid[first] + cost(regime, model) if regime[0] >= MIN_LENGTH else np.inf
             best = min(best, totals[first])
             beaten = beaten + 1 if best + hopeless < totals[first] < np.inf else 0

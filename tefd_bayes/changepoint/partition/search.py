@@ -5,15 +5,16 @@ import math
 import numpy as np
 
 from tefd_bayes._shared.jit import kernel
-from tefd_bayes.changepoint.models.regimes import (
+from tefd_bayes.changepoint.evidence.cost import (
     MIN_LENGTH,
     Line,
-    Model,
+    RegimeModel,
     cost,
     fit_line,
     join,
     moments,
-    seam,
+    one_sample,
+    step_sums,
 )
 
 NEGLIGIBLE = 24.0  # an onset that costs this much more than the best is 160,000 times less likely
@@ -21,13 +22,12 @@ NEGLIGIBLE = 24.0  # an onset that costs this much more than the best is 160,000
 
 @kernel
 def best_partition(
-    times: np.ndarray, values: np.ndarray, cuts: np.ndarray, model: Model, beam: int
+    times: np.ndarray, values: np.ndarray, cuts: np.ndarray, model: RegimeModel, beam: int
 ) -> np.ndarray:
     """Return the cheapest subset of `cuts`, which run from 0 to the length, as do those returned.
 
-    This is optimal partitioning with PELT's pruning (Killick et al., 2012).
-    At most `beam` starts of the last segment
-    stay alive, spaced ever wider with age, so time is linear even where nothing changes.
+    This is optimal partitioning with PELT's pruning (Killick et al., 2012). At most `beam` starts
+    of the last segment stay alive, spaced ever wider with age, so time is always linear.
     """
     previous = np.zeros(len(cuts), np.int64)
     start = np.zeros(beam + 1, np.int64)
@@ -37,7 +37,7 @@ def best_partition(
     alive = 1
     for k in range(1, len(cuts)):
         block = moments(times, values, cuts[k - 1], cuts[k], model.roughness)
-        step = seam(times, values, max(cuts[k - 1], 1), model.roughness)
+        step = step_sums(times, values, max(cuts[k - 1], 1), model.roughness)
         best = np.inf
         for j in range(alive):
             m = block if start[j] == k - 1 else join(summary[j], block, step)
@@ -66,19 +66,15 @@ def best_partition(
         if best < np.inf:
             start[alive], paid[alive] = k, best + model.change_penalty
             alive += 1
-    count, k = 1, len(cuts) - 1
-    while k > 0:
-        count, k = count + 1, previous[k]
-    bounds = np.zeros(count, np.int64)
-    k = len(cuts) - 1
-    for j in range(count - 1, 0, -1):
-        bounds[j], k = cuts[k], previous[k]
-    return bounds
+    path = [len(cuts) - 1]
+    while path[-1] > 0:
+        path.append(previous[path[-1]])
+    return cuts[np.array(path[::-1])]
 
 
 @kernel
 def onset_costs(
-    times: np.ndarray, values: np.ndarray, start: int, onset: int, stop: int, model: Model
+    times: np.ndarray, values: np.ndarray, start: int, onset: int, stop: int, model: RegimeModel
 ) -> tuple[int, np.ndarray]:
     """Return the cost of two segments over start..stop-1, for each plausible place of the onset.
 
@@ -90,48 +86,29 @@ def onset_costs(
         first, last = max(earliest, onset - reach), min(latest, onset + reach)
         after = [moments(times, values, last, stop, model.roughness)]
         for i in range(last - 1, first - 1, -1):
-            step = seam(times, values, i + 1, model.roughness)
-            after.append(join(after[-1], (1.0, times[i], values[i], 0.0, 0.0, 0.0), step))
+            step = step_sums(times, values, i + 1, model.roughness)
+            after.append(join(after[-1], one_sample(times[i], values[i]), step))
         left = moments(times, values, start, first, model.roughness)
         costs = np.empty(last - first + 1)
-        best = np.inf
         for i in range(first, last + 1):
             costs[i - first] = cost(left, model) + cost(after[last - i], model)
-            best = min(best, costs[i - first])
-            step = seam(times, values, i, model.roughness)
-            left = join(left, (1.0, times[i], values[i], 0.0, 0.0, 0.0), step)
-        if (first == earliest or costs[0] > best + NEGLIGIBLE) and (
-            last == latest or costs[-1] > best + NEGLIGIBLE
-        ):
+            step = step_sums(times, values, i, model.roughness)
+            left = join(left, one_sample(times[i], values[i]), step)
+        hopeless = costs.min() + NEGLIGIBLE
+        if (first == earliest or costs[0] > hopeless) and (last == latest or costs[-1] > hopeless):
             return first, costs
         reach *= 3
 
 
-def log_odds(
-    times: np.ndarray, values: np.ndarray, start: int, onset: int, stop: int, model: Model
-) -> float:
-    """Return the log odds of a change near `onset` against none over start..stop-1."""
-    costs = onset_costs(times, values, start, onset, stop, model)[1]
-    unbroken = cost(moments(times, values, start, stop, model.roughness), model)
-    return float(np.logaddexp.reduce((unbroken - model.change_penalty - costs) / 2))
-
-
 @kernel
-def centre_onsets(times: np.ndarray, values: np.ndarray, bounds: np.ndarray, model: Model) -> None:
+def centre_onsets(
+    times: np.ndarray, values: np.ndarray, bounds: np.ndarray, model: RegimeModel
+) -> None:
     """Move each inner bound, in place, to the median of its posterior given its neighbours."""
     for j in range(1, len(bounds) - 1):
         first, costs = onset_costs(times, values, bounds[j - 1], bounds[j], bounds[j + 1], model)
-        best = np.inf
-        for each in costs:
-            best = min(best, each)
-        mass = 0.0
-        for i in range(len(costs)):
-            mass += math.exp((best - costs[i]) / 2)
-            costs[i] = mass
-        i = 0
-        while costs[i] < mass / 2:
-            i += 1
-        bounds[j] = first + i
+        mass = np.exp((costs.min() - costs) / 2).cumsum()
+        bounds[j] = first + np.count_nonzero(mass < mass[-1] / 2)
 
 
 @kernel

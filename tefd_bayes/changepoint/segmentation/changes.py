@@ -1,4 +1,4 @@
-"""What each change is: its posterior, its kind, and the sensors that share it."""
+"""A change, and the sensors that share it."""
 
 import bisect
 import math
@@ -9,12 +9,9 @@ from typing import Literal
 import numpy as np
 
 from tefd_bayes._shared.credible import credible_set
+from tefd_bayes.changepoint.evidence.cost import MIN_LENGTH
 from tefd_bayes.changepoint.inputs import Timeline
-from tefd_bayes.changepoint.models.regimes import MIN_LENGTH, Line, Moments, cost, fit_line, moments
-from tefd_bayes.changepoint.models.switchpoint import level_or_spread
-from tefd_bayes.changepoint.partition.search import onset_costs
-from tefd_bayes.changepoint.partition.sensor import Partition
-from tefd_bayes.changepoint.prepared import Prepared, Regime, flat_regime
+from tefd_bayes.changepoint.prepared import Regime
 
 Kind = Literal["level", "slope", "spread"]
 
@@ -107,77 +104,6 @@ class Change:
         return self.positions[credible_set(self.pmf, probability)]
 
 
-def line(series: Prepared, fit: Partition, start: int, stop: int, time: float) -> Regime:
-    """Describe samples start..stop-1 on the model's scale, with their level at `time`."""
-    if not isinstance(fit.model, Line):
-        rows = fit.rows[start:stop]
-        values = (
-            series.values[rows]
-            if series.family == "beta"
-            else fit.y[start:stop] / fit.x[start:stop]
-        )
-        return flat_regime(values)
-    count, mean_time, mean, tt, ty, yy = moments(fit.x, fit.y, start, stop, 0.0)
-    sloped = fit_line(_moments(fit, start, stop), fit.model)[1] != 0
-    slope = ty / tt if sloped else 0.0
-    return Regime(
-        level=fit.centre + fit.scale * (mean + slope * (time - mean_time)),
-        slope=fit.scale * slope,
-        spread=fit.scale * math.sqrt(max(yy - slope * ty, 0.0) / (count - 1 - sloped)),
-    )
-
-
-def _moments(fit: Partition, start: int, stop: int) -> Moments:
-    return moments(fit.x, fit.y, start, stop, fit.model.roughness)
-
-
-def describe(series: Prepared, fit: Partition, sensor: Hashable) -> list[Change]:
-    """Return the changes of one sensor, with rows counted in time order."""
-    return [
-        _describe_one(series, fit, sensor, *fit.bounds[j : j + 3].tolist())
-        for j in range(len(fit.bounds) - 2)
-    ]
-
-
-def _describe_one(
-    series: Prepared, fit: Partition, sensor: Hashable, start: int, cut: int, stop: int
-) -> Change:
-    model, onset = fit.model, int(fit.rows[cut])
-    first, costs = onset_costs(fit.x, fit.y, start, cut, stop, model)
-    weights = np.exp((costs.min() - costs) / 2)
-    unbroken = cost(_moments(fit, start, stop), model)
-    log_odds = (unbroken - costs.min() - model.change_penalty) / 2 + math.log(weights.sum())
-
-    sides, time = [(start, cut), (cut, stop)], series.times[onset]
-    before, after = (line(series, fit, *side, time) for side in sides)
-    kind: Kind = "level"
-    if isinstance(model, Line):
-        # The saving splits into what a second line gives, and what a second variance adds to that.
-        counts = np.array([cut - start, stop - cut])
-        variances = model.floor + np.array([fit_line(_moments(fit, *s), model)[2] for s in sides])
-        by_spread = model.weight * (
-            counts @ np.log(counts @ variances / (stop - start) / variances)
-        )
-        shorter = min(time - fit.x[start], fit.x[stop - 1] + 1 - time)
-        if 2 * by_spread > unbroken - costs[cut - first]:
-            kind = "spread"
-        elif abs(after.slope - before.slope) * shorter / 3 > abs(after.level - before.level):
-            kind = "slope"
-    elif series.family == "beta":
-        kind = level_or_spread(before, after)
-    before, after = (Regime(*map(float, series.regime(*side))) for side in (before, after))
-    may_be_drift = fit.wanders and not _is_beyond_drift(fit.y[start:cut], fit.y[cut:stop])
-    shift = Shift(sensor, onset, kind, before, after, float(log_odds), may_be_drift)
-
-    # A change in a gap shows in the sample after it, so each row of the gap has that one's weight.
-    seen = fit.rows[first - 1 : first + len(costs)]
-    rows = np.arange(seen[0] + 1, seen[-1] + 1)
-    if rows.size > weights.size:
-        rows = rows[np.isin(rows, seen) | ~np.isfinite(series.readings[rows])]
-        weights = weights[seen[1:].searchsorted(rows)]
-    return Change(onset, (shift,), rows, weights / weights.sum())
-
-
 def as_given(change: Change, timeline: Timeline) -> Change:
     """Return a change with its rows counted as the caller has them."""
     if isinstance(timeline.order, slice):
@@ -186,17 +112,6 @@ def as_given(change: Change, timeline: Timeline) -> Change:
     order = np.argsort(positions := timeline.positions(change.positions))
     return Change(
         int(timeline.positions(change.onset)), shifts, positions[order], change.pmf[order]
-    )
-
-
-def _is_beyond_drift(before: np.ndarray, after: np.ndarray) -> bool:
-    """Say whether a sensor does what a random walk would not: jump, or leave a long calm."""
-    usual_move = max(np.median(np.abs(np.diff(side))) for side in (before, after))
-    if abs(after[0] - before[-1]) > 15 * usual_move:
-        return True
-    return any(
-        len(calm) >= 30 and np.mean((other - calm.mean()) ** 2) > 100 * calm.var()
-        for calm, other in ((before, after), (after, before))
     )
 
 

@@ -1,8 +1,7 @@
 """`segment`, and what it returns."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -10,13 +9,10 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.changepoint.families import fit_student
 from tefd_bayes.changepoint.inputs import Timeline, as_table, read_timeline, usable_sensors
-from tefd_bayes.changepoint.partition.posterior import PartitionPosterior
-from tefd_bayes.changepoint.partition.sensor import Partition
-from tefd_bayes.changepoint.prepared import Prepared, Regime, check_model, prepare
-from tefd_bayes.changepoint.priors import Priors
-from tefd_bayes.changepoint.segmentation.changes import Change, as_given, combine, describe, line
+from tefd_bayes.changepoint.prepared import Regime, check_model, prepare
+from tefd_bayes.changepoint.segmentation.changes import Change, as_given, combine
+from tefd_bayes.changepoint.segmentation.sensor import SegmentedSensor
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -50,16 +46,13 @@ class Segmentation:
     """
 
     def __init__(
-        self,
-        data: pd.DataFrame,
-        timeline: Timeline,
-        fits: dict[Hashable, tuple[Prepared, Partition]],
+        self, data: pd.DataFrame, timeline: Timeline, sensors: list[SegmentedSensor]
     ) -> None:
-        self.data = data
-        self.wandering = [name for name, (_, fit) in fits.items() if fit.wanders]
-        self.periods = {name: series.period for name, (series, _) in fits.items() if series.period}
-        self.skipped = [name for name in data.columns if name not in fits]
-        self._timeline, self._fits = timeline, fits
+        self.data, self._timeline, self._sensors = data, timeline, sensors
+        self._names = [sensor.name for sensor in sensors]
+        self.wandering = [sensor.name for sensor in sensors if sensor.partition.wanders]
+        self.periods = {s.name: s.series.period for s in sensors if s.series.period}
+        self.skipped = [name for name in data.columns if name not in self._names]
 
     def __repr__(self) -> str:
         count = len(self.onsets)
@@ -70,26 +63,21 @@ class Segmentation:
     @cached_property
     def changes(self) -> list[Change]:
         """The changes in time order, each with its posterior, kind and sensors."""
-        changes = [change for name, fit in self._fits.items() for change in describe(*fit, name)]
-        changes = combine(changes) if len(self._fits) > 1 else changes
+        changes = [change for sensor in self._sensors for change in sensor.changes()]
+        changes = combine(changes) if len(self._sensors) > 1 else changes
         return [as_given(change, self._timeline) for change in changes]
 
     @cached_property
     def onsets(self) -> np.ndarray:
         """The position of the first row of each new regime."""
-        if len(self._fits) == 1:
-            ((_, fit),) = self._fits.values()
-            return self._timeline.positions(fit.onsets)
+        if len(self._sensors) == 1:
+            return self._timeline.positions(self._sensors[0].partition.onsets)
         return np.array([change.onset for change in self.changes], dtype=np.int64)
 
     @cached_property
     def families(self) -> dict[Hashable, str]:
         """The distribution of each sensor's noise, as found or given."""
-        return {name: _family(*fit) for name, fit in self._fits.items()}
-
-    @cached_property
-    def _posteriors(self) -> dict[Hashable, PartitionPosterior]:
-        return {name: PartitionPosterior(fit) for name, (_, fit) in self._fits.items()}
+        return {sensor.name: sensor.family() for sensor in self._sensors}
 
     @cached_property
     def n_changes_pmf(self) -> np.ndarray:
@@ -98,9 +86,8 @@ class Segmentation:
         For one sensor it sums over all partitions. For several it counts the joint `changes`, each
         with its own `p_change`.
         """
-        if len(self._fits) == 1:
-            (posterior,) = self._posteriors.values()
-            return posterior.n_changes_pmf
+        if len(self._sensors) == 1:
+            return self._sensors[0].posterior.n_changes_pmf
         pmf = np.ones(1)
         for change in self.changes:
             pmf = np.convolve(pmf, [1 - change.p_change, change.p_change])
@@ -109,14 +96,13 @@ class Segmentation:
     @cached_property
     def p_onset(self) -> pd.DataFrame:
         """The probability that a regime starts at each row of each sensor, over all partitions."""
-        chances = np.full(self.data.shape, np.nan)
-        for name, (series, fit) in self._fits.items():
-            weights, shown_in = Priors().onset_weights(~np.isfinite(series.readings), fit.rows)
-            shares = weights / np.bincount(shown_in, weights).clip(1e-300)[shown_in]
-            chances[:, self.data.columns.get_loc(name)] = (
-                shares * self._posteriors[name].p_onset[shown_in]
-            )
-        return pd.DataFrame(self._timeline.restore(chances), self.data.index, self.data.columns)
+        return self._like_data(SegmentedSensor.p_onset)
+
+    def _like_data(self, column: Callable[[SegmentedSensor], np.ndarray]) -> pd.DataFrame:
+        table = np.full(self.data.shape, np.nan)
+        for sensor in self._sensors:
+            table[:, self.data.columns.get_loc(sensor.name)] = column(sensor)
+        return pd.DataFrame(self._timeline.restore(table), self.data.index, self.data.columns)
 
     def to_arviz(self, draws: int = 1000, chains: int = 4, random_state: Any = None) -> Any:
         """Return independent draws of each sensor's partition, and the observations, for ArviZ.
@@ -126,16 +112,13 @@ class Segmentation:
         """
         from tefd_bayes.changepoint.export import sample_shape, table_to_arviz
 
-        shape, rng, rows = (
-            sample_shape(chains, draws),
-            np.random.default_rng(random_state),
-            len(self.data),
-        )
-        each = [posterior.draw(chains * draws, rng) for posterior in self._posteriors.values()]
+        shape, rows = sample_shape(chains, draws), len(self.data)
+        rng = np.random.default_rng(random_state)
+        each = [sensor.posterior.draw(chains * draws, rng) for sensor in self._sensors]
         onsets = np.full((chains * draws, len(each), max(2, *(d.shape[1] for d in each)) - 1), rows)
-        for place, (drawn, (_, fit)) in enumerate(zip(each, self._fits.values(), strict=True)):
-            positions = np.append(self._timeline.positions(fit.rows), rows)
-            ordered = np.sort(np.where(drawn > 0, drawn, len(fit.rows)))[:, :-1]
+        for place, (drawn, sensor) in enumerate(zip(each, self._sensors, strict=True)):
+            positions = np.append(self._timeline.positions(sensor.partition.rows), rows)
+            ordered = np.sort(np.where(drawn > 0, drawn, positions.size - 1))[:, :-1]
             onsets[:, place, : ordered.shape[1]] = positions[ordered]
         dims = ("sensor",) * (len(each) > 1)
         onsets = onsets.reshape(*shape, *(len(each),) * len(dims), -1)
@@ -143,8 +126,8 @@ class Segmentation:
             "n_changes": (dims, (onsets < rows).sum(axis=-1)),
             "onset": ((*dims, "change"), onsets),
         }
-        names = list(self._fits)
-        return table_to_arviz(posterior, self.data[names].to_numpy(), self.data.index, names, {})
+        table = self.data[self._names].to_numpy()
+        return table_to_arviz(posterior, table, self.data.index, self._names, {})
 
     def to_frame(self, probability: float = 0.9) -> pd.DataFrame:
         """Return a row for each change and each sensor that shares it.
@@ -178,10 +161,7 @@ class Segmentation:
 
     def fitted(self) -> pd.DataFrame:
         """Return each sensor's own lines and cycle, in the shape of `data`, with its gaps."""
-        lines = np.full(self.data.shape, np.nan)
-        for name, (series, fit) in self._fits.items():
-            lines[:, self.data.columns.get_loc(name)] = series.to_readings(_fitted(series, fit))
-        return pd.DataFrame(self._timeline.restore(lines), self.data.index, self.data.columns)
+        return self._like_data(SegmentedSensor.fitted)
 
     def plot(self, sensors: Sequence[Hashable] | None = None, probability: float = 0.9) -> "Figure":
         """Draw sensors with their segments, above the onsets' posteriors.
@@ -192,7 +172,7 @@ class Segmentation:
         from tefd_bayes.changepoint.segmentation.plot import plot_segmentation
 
         if sensors is None:
-            evidence = dict.fromkeys(self._fits, 0.0)
+            evidence = dict.fromkeys(self._names, 0.0)
             for shift in (shift for change in self.changes for shift in change.shifts):
                 evidence[shift.sensor] += 1 + shift.log_odds
             sensors = sorted(evidence, key=lambda name: -evidence[name])[:_PLOTTED]
@@ -202,31 +182,6 @@ class Segmentation:
         return plot_segmentation(
             self.data, self.fitted(), self.changes, sensors, self.wandering, probability
         )
-
-
-def _fitted(series: Prepared, fit: Partition) -> np.ndarray:
-    """Return the mean of each row on the model's scale."""
-    means = np.full(series.readings.size, np.nan)
-    edges = np.append(fit.rows, means.size)
-    for start, stop in pairwise(fit.bounds.tolist()):
-        times = series.times[edges[start] : edges[stop]]
-        level, slope, _ = line(series, fit, start, stop, times[0])
-        means[edges[start] : edges[stop]] = level + slope * (times - times[0])
-    if series.family == "poisson":
-        means[series.rows] *= series.exposure
-    elif series.season is not None:
-        means += series.season
-    return np.where(np.isfinite(series.readings), means, np.nan)
-
-
-def _family(series: Prepared, fit: Partition) -> str:
-    if series.family != "normal" or not series.may_be_student:
-        return series.family
-    residuals = (series.readings - _fitted(series, fit))[fit.rows]
-    spreads = [line(series, fit, *side, 0.0).spread for side in pairwise(fit.bounds.tolist())]
-    is_noisy = min(spreads) > 0
-    heavy = is_noisy and fit_student(residuals / np.repeat(spreads, np.diff(fit.bounds)))[2]
-    return "student" if heavy else "normal"
 
 
 def segment(
@@ -271,15 +226,14 @@ def segment(
     [(100, 'level'), (200, 'spread')]
     """
     family, data = check_model(model, family), as_table(y)
-    usable, timeline = usable_sensors(data), read_timeline(data.index, len(data))
+    usable, timeline = usable_sensors(data), read_timeline(data, len(data))
     # A constant sensor runs no risk of a false change, so it should cost the others nothing.
     moving = max((data.max() > data.min())[usable].sum(), 1) if len(usable) > 1 else 1
 
-    def fit(readings: np.ndarray) -> tuple[Prepared, Partition]:
-        series = prepare(readings.copy(), timeline, family, period)
-        return series, series.partition(moving)
+    def fit(name: Hashable, readings: np.ndarray) -> SegmentedSensor:
+        return SegmentedSensor(name, prepare(readings.copy(), timeline, family, period), moving)
 
-    fits = Parallel(n_jobs if len(usable) > 1 else 1, prefer="threads")(
-        delayed(fit)(data[name].to_numpy()) for name in usable
+    run = Parallel(n_jobs if len(usable) > 1 else 1, prefer="threads")
+    return Segmentation(
+        data, timeline, run(delayed(fit)(name, data[name].to_numpy()) for name in usable)
     )
-    return Segmentation(data, timeline, dict(zip(usable, fits, strict=True)))

@@ -7,16 +7,17 @@ import pandas as pd
 import pytest
 
 import tefd_bayes as tb
-from tefd_bayes.changepoint.models.conjugate import POISSON, calibrate
-from tefd_bayes.changepoint.models.regimes import cost, moments
+from tefd_bayes.changepoint.evidence.conjugate import calibrate
+from tefd_bayes.changepoint.evidence.cost import cost, moments
+from tefd_bayes.changepoint.families import POISSON
+from tefd_bayes.changepoint.partition.fit import Partition
 from tefd_bayes.changepoint.partition.posterior import PartitionPosterior
-from tefd_bayes.changepoint.partition.sensor import Partition
 
 
 def test_the_recursion_sums_over_every_partition():
     x, y = np.ones(14), np.array([0, 1, 0, 2, 5, 3, 6, 4, 1, 0, 2, 4, 3, 5.0])
     bounds = np.array([0, 4, 8, 14])
-    model = calibrate(POISSON, x, y, bounds, 0.0, 2.0)
+    model = calibrate(POISSON, x, y, 0.0, 2.0, bounds)
     counts, onsets = np.zeros(4), np.zeros(14)
     for k in range(4):
         for cuts in combinations(range(1, 14), k):

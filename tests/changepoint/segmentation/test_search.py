@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from tefd_bayes.changepoint.models.regimes import Line
+from tefd_bayes.changepoint.evidence.cost import Line
 from tefd_bayes.changepoint.partition import search
 
 MODELS = [Line(1.0, 0.0, 0.8, 0.0, 6.0, 4.0), Line(0.6, 0.3, 2.0, 1.5, 5.0, 3.0)]
@@ -29,7 +29,7 @@ def slow_fit(times, values, model):
         target = np.concatenate([values, root * np.diff(values)])
         line = np.linalg.lstsq(rows, target)[0]
         squares = np.sum((target - rows @ line) ** 2)
-        variance = (squares + 2 * model.quiet) / (len(times) + 1 - degree) + model.floor
+        variance = (squares + 2 * model.prior_variance) / (len(times) + 1 - degree) + model.floor
         cost = model.weight * len(times) * math.log(variance) + degree * model.slope_penalty
         fits.append((cost, values - design @ line, variance))
     return min(fits, key=lambda fit: fit[0])

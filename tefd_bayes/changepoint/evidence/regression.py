@@ -5,15 +5,20 @@ have conjugate priors, and running sums give every onset's evidence in one pass.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from tefd_bayes._shared.jit import kernel
+from tefd_bayes.changepoint.cleaning import Cleaned
+from tefd_bayes.changepoint.noise import dot
 from tefd_bayes.changepoint.vector_math import in_order, log_in_place, vectorised
 
 STEP, STEP_ON_TREND, RAMP, RAMP_ON_TREND, QUICK_RISE, SLOW_RISE, SPREAD = range(7)
 FORM_PRIOR = np.array([0.64, 0.02, 0.16, 0.05, 0.03, 0.05, 0.05])
 DURATIONS = np.array([1, 1, 1, 1, 4, 10, 1])  # a rise is a ramp that stops after this many samples
+HAS_TREND = np.isin(range(7), [STEP_ON_TREND, RAMP_ON_TREND])
+IS_RAMP = np.isin(range(7), [RAMP, RAMP_ON_TREND])
 CORRELATIONS = np.array([-0.4, 0.0, 0.3, 0.55, 0.75, 0.88, 0.96, 0.998])
 CORRELATION_PRIOR = np.array([0.03, 0.22, 0.05, 0.08, 0.14, 0.2, 0.18, 0.1])
 TREND_PRIOR = 0.03  # of a steady drift, given no change
@@ -30,30 +35,16 @@ _GAIN, _LAG, _LEVEL, _TREND, _STEP_OVERLAP, _RAMP_OVERLAP, _BEFORE, _AFTER, _INV
 _FIELDS = _INVERSE + SPREAD
 
 
-def log_weights(values: np.ndarray, ticks: np.ndarray, rounding: float, width: float) -> np.ndarray:
-    """Return the log evidence by form, correlation and onset, with the priors of the first two.
-
-    Onset 0 stands for no change: on a level under ``STEP``, on a trend under ``STEP_ON_TREND``.
-    `width` is Zellner's g.
-    """
-    design, offsets = lay_out(ticks)
-    weights = np.empty((_FORMS + 1, _PHIS, values.size))
-    weigh(values, ticks, rounding, width, design, offsets, weights)
-    return weights[:_FORMS]
-
-
-def lags(ticks: np.ndarray) -> np.ndarray:
+@kernel
+def lags(ticks: Any) -> Any:
     """Return the whole number of intervals over which the noise's correlation decays."""
     return np.maximum(np.floor(ticks + 0.5), 1)
 
 
-@vectorised
-def prior_width(values: np.ndarray) -> float:
-    """Return Zellner's g: the sample count, or more where the series dwarfs its noise."""
-    energy = 0.0
-    for i in range(values.size):
-        energy += values[i] * values[i]
-    return max(energy, float(values.size))
+@kernel
+def default_g(values: np.ndarray) -> float:
+    """Return Zellner's (1986) g: the sample count, or more where the series dwarfs its noise."""
+    return max(dot(values, values), float(values.size))
 
 
 @kernel
@@ -91,7 +82,7 @@ def _whiten(ticks: np.ndarray, phi: float, design: np.ndarray) -> float:
     for i in range(ticks.size):
         gain, rho = 1.0, phi
         if i == 0 or ticks[i] >= 1.5:
-            rho = math.pow(phi, np.floor(ticks[i] + 0.5)) if i else 0.0
+            rho = math.pow(phi, lags(ticks[i])) if i else 0.0
             gain = math.sqrt((1 - phi * phi) / (1 - rho * rho))
             log_determinant += math.log(gain)
         level, trend = gain * (1 - rho), gain * (time + ticks[i] - rho * time)
@@ -154,16 +145,10 @@ def _measure_changes(ticks: np.ndarray, design: np.ndarray, ramps: np.ndarray) -
 
 
 @in_order
-def _residual_energies(
-    values: np.ndarray,
-    ticks: np.ndarray,
-    rounding: float,
-    shrink: float,
-    design: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    """Write what each regression leaves unexplained; a change of spread has a table a side."""
-    n = values.size
+def _residual_squares(cleaned: Cleaned, shrink: float, design: np.ndarray) -> np.ndarray:
+    """Return what each regression leaves unexplained; a change of spread has a table a side."""
+    values, ticks, rounding, n = cleaned.values, cleaned.ticks, cleaned.rounding, cleaned.rows.size
+    out = np.empty((_FORMS + 1, _PHIS, n))
     for j in range(_PHIS):
         energy = on_level = on_trend = previous = 0.0
         for i in range(n):
@@ -208,26 +193,21 @@ def _residual_energies(
                 out[form, j, m] = flat - shrink * rise * rise * design[j, m, _INVERSE + form]
         for form in range(_FORMS + 1):
             out[form, j, 0] = tilted if form == STEP_ON_TREND else flat
+    return out
 
 
 @vectorised
-def weigh(
-    values: np.ndarray,
-    ticks: np.ndarray,
-    rounding: float,
-    width: float,
-    design: np.ndarray,
-    offsets: np.ndarray,
-    weights: np.ndarray,
-) -> None:
-    """Fill `weights` as `log_weights` describes; its last table is working space."""
-    n = values.size
-    _residual_energies(values, ticks, rounding, width / (1 + width), design, weights)
+def log_weights(cleaned: Cleaned, g: float, design: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Return the log evidence by form, correlation and onset, with the priors of the first two.
+
+    Onset 0 stands for no change: on a level under ``STEP``, on a trend under ``STEP_ON_TREND``.
+    """
+    n, weights = cleaned.values.size, _residual_squares(cleaned, g / (1 + g), design)
     cells, bases, table = weights.reshape(-1), offsets.reshape(-1), _PHIS * n
     log_in_place(cells)
-    occam, power = math.log1p(width) / 2, (NOISE_DOF + n) / 2  # occam: the price of a coefficient
+    occam, power = math.log1p(g) / 2, (NOISE_DOF + n) / 2  # occam: the price of a coefficient
     for form in range(SPREAD):
-        price = 2 * occam if form in (STEP_ON_TREND, RAMP_ON_TREND) else occam
+        price = 2 * occam if HAS_TREND[form] else occam
         own, base = cells[form * table : (form + 1) * table], bases[form * table :]
         for i in range(table):
             own[i] = base[i] - price - power * own[i]
@@ -238,3 +218,4 @@ def weigh(
             before = (NOISE_DOF + m) * weights[SPREAD, j, m]
             after = (NOISE_DOF + n - m) * weights[SPREAD + 1, j, m]
             weights[SPREAD, j, m] = offsets[SPREAD, j, m] - occam - (before + after) / 2
+    return weights[:_FORMS]

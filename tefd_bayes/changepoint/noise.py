@@ -1,9 +1,15 @@
-"""What the noise is like: guessed from differences before a search, and from residuals after it."""
+"""Measures of noise: from the moves between samples, and from the residuals of a fit."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from tefd_bayes._shared.jit import kernel
+from tefd_bayes.changepoint.vector_math import vectorised
+
+MEAN_MOVE, MEDIAN_MOVE = 1.128, 0.954  # of |x[t] - x[t-1]| in white noise of unit variance
+_TRIM = 4.0001  # mean moves, past which one is a step or a spike; not round, to avoid ties
 _SAMPLE = 10_000  # differences that are enough for a scale
 _VIEW = 1000  # samples against whose variance a turn must stand out
 _ROUND_OFF = 1e-24  # a variance that is arithmetic's own, in a series that spans 1
@@ -27,6 +33,36 @@ def differences(values: np.ndarray, lag: int = 1, order: int = 1) -> np.ndarray:
     return steps if order == 1 else values[at + 2 * lag] - values[at + lag] - steps
 
 
+@kernel
+def smallest_move(values: np.ndarray) -> float:
+    """Return the smallest move that is not zero, or infinity for a constant."""
+    smallest = np.inf
+    for i in range(1, values.size):
+        if values[i] != values[i - 1]:
+            smallest = min(smallest, abs(values[i] - values[i - 1]))
+    return smallest
+
+
+@vectorised
+def noise_size(values: np.ndarray) -> float:
+    """Return the noise's standard deviation, from a trimmed mean of the moves."""
+    moves, moving = np.empty(values.size - 1), 0
+    for i in range(moves.size):
+        moves[i] = abs(values[i + 1] - values[i])
+        moving += moves[i] > 0
+    if moving < 3:  # one step or one spike on a flat line
+        return 0.0
+    mean, kept = np.inf, values.size
+    while True:
+        total, inside = 0.0, 0
+        for i in range(moves.size):
+            total += moves[i] if moves[i] <= _TRIM * mean else 0.0
+            inside += moves[i] <= _TRIM * mean
+        if inside >= kept:
+            return max(mean / MEAN_MOVE, smallest_move(values) / 2)
+        mean, kept = total / inside, inside
+
+
 def grid_step(values: np.ndarray) -> float:
     """Return the step of a coarse instrument, even under slight dither; otherwise zero."""
     moves = np.abs(differences(values))
@@ -41,9 +77,8 @@ def grid_step(values: np.ndarray) -> float:
 
 def resolution(values: np.ndarray) -> float:
     """Return the instrument's step, or zero where moves are so few that each may be a change."""
-    moves = np.abs(differences(values))
-    moves = moves[moves > 0]
-    return grid_step(values) or (float(moves.min()) if len(moves) >= 30 else 0.0)
+    moves_often = np.count_nonzero(differences(values)) >= 30
+    return grid_step(values) or (smallest_move(values) if moves_often else 0.0)
 
 
 def is_interpolated(values: np.ndarray) -> bool:
@@ -52,10 +87,10 @@ def is_interpolated(values: np.ndarray) -> bool:
     return bool(bend < 1e-3 * move)
 
 
-def quiet_variance(values: np.ndarray) -> float:
+def white_variance(values: np.ndarray) -> float:
     """Return the variance of white noise with the same median step."""
     steps = differences(values)
-    return float(np.median(np.abs(steps - np.median(steps))) ** 2 / 0.91 + _ROUND_OFF)
+    return float(np.median(np.abs(steps - np.median(steps))) ** 2 / MEDIAN_MOVE**2 + _ROUND_OFF)
 
 
 def slow_variance(values: np.ndarray) -> float:
@@ -65,7 +100,7 @@ def slow_variance(values: np.ndarray) -> float:
     is 1 + rho times that at lag one. Trimming hides the steps from this comparison, and second
     differences hide the slopes. A random walk or a smooth curve gives infinity.
     """
-    doubt = len(values) ** -0.5
+    standard_error = len(values) ** -0.5
     least = 1e-6 * np.median(differences(values) ** 2) + _ROUND_OFF  # below it, all is round-off
 
     def variance(lag: int, order: int) -> float:
@@ -74,18 +109,18 @@ def slow_variance(values: np.ndarray) -> float:
         return float(kept.mean() / 0.623 + least)  # 0.623 is left of a Gaussian's variance
 
     white = variance(1, 1) / 2
-    rho = variance(2, 1) / 2 / white - 1 + doubt
+    rho = variance(2, 1) / 2 / white - 1 + standard_error
     if len(values) > 16:
         near = variance(1, 2)
         white, rho = min(
             (white, rho),
-            (near / 6, variance(4, 2) / near - 1 + 4 * doubt),
+            (near / 6, variance(4, 2) / near - 1 + 4 * standard_error),
             key=lambda guess: guess[1],
         )
     return np.inf if rho >= 1 else max(white * ((1 + rho) / (1 - rho) ** 2 - 1), 0.0)
 
 
-def prominence(values: np.ndarray) -> tuple[float, float]:
+def wander_limits(values: np.ndarray) -> tuple[float, float]:
     """Return the most slow variance, and the most inflation, to charge to a wandering series.
 
     A series that hardly ever returns to its mean could pass off any change as noise. These limits
@@ -104,7 +139,7 @@ def dependence(residuals: np.ndarray, bounds: np.ndarray) -> Dependence:
     variance = residuals @ residuals / len(residuals)
     if variance < 1e-6:
         return Dependence()
-    rho = min(max(correlation(residuals), 0.0), 0.99)
+    rho = min(max(autocorrelation(residuals), 0.0), 0.99)
     drift = _drift_variance(residuals, len(bounds) - 1)
     inflation = max((1 + rho) / (1 - rho), drift / variance)
 
@@ -124,19 +159,69 @@ def _drift_variance(residuals: np.ndarray, segments: int) -> float:
         means, block = means[:whole].reshape(-1, 4) @ np.full(4, 0.25), 4 * block
         # Fitting a segment takes this much from the correlation, and choosing it twice as much.
         bias = segments / len(means)
-        rho = min(correlation(means) + 3 * bias, 0.95)
+        rho = min(autocorrelation(means) + 3 * bias, 0.95)
         # Where many steps are found, some are missed, and those leave a little correlation too.
         if rho > max(2 / np.sqrt(len(means)), bias + 0.07 * np.log(segments)):
             largest = max(largest, block * (means @ means / len(means)) * (1 + rho) / (1 - rho))
     return largest
 
 
-def correlation(centred: np.ndarray) -> float:
-    """Return the correlation at lag one."""
-    return float(centred[1:] @ centred[:-1] / (centred @ centred + _ROUND_OFF))
-
-
 def _tails(centred: np.ndarray) -> float:
+    return max(1.0, (kurtosis(centred) - 1) / 2)
+
+
+@vectorised
+def autocorrelation(centred: np.ndarray) -> float:
+    """Return the correlation at lag one."""
+    return dot(centred[1:], centred[:-1]) / (dot(centred, centred) + _ROUND_OFF)
+
+
+@vectorised
+def kurtosis(centred: np.ndarray) -> float:
+    """Return the kurtosis, which is 3 for normal noise."""
     squares = centred * centred
-    kurtosis = len(squares) * (squares @ squares) / (squares.sum() ** 2 + _ROUND_OFF)
-    return float(max(1.0, (kurtosis - 1) / 2))
+    return squares.size * dot(squares, squares) / (dot(centred, centred) ** 2 + _ROUND_OFF)
+
+
+@vectorised
+def dot(a: np.ndarray, b: np.ndarray) -> float:
+    """Return a @ b; in a kernel that operator would load SciPy's linear algebra."""
+    total = 0.0
+    for i in range(a.size):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel
+def best_split(values: np.ndarray) -> np.ndarray:
+    """Return the bounds of the two levels that fit best, by least squares."""
+    n, mean = values.size, values.sum() / values.size
+    bounds, total, best = np.full(3, n), 0.0, -1.0
+    bounds[0] = 0
+    for m in range(1, n):
+        total += values[m - 1] - mean
+        if total * total / (m * (n - m)) > best:
+            bounds[1], best = m, total * total / (m * (n - m))
+    return bounds
+
+
+@kernel
+def noise_about_levels(
+    values: np.ndarray, exposure: np.ndarray, bounds: np.ndarray, counted: bool
+) -> tuple[float, float]:
+    """Return the variance about each regime's level, and what correlation multiplies a mean's by.
+
+    For counts the variance is over the mean, which is Pearson's dispersion.
+    """
+    residuals = np.empty(values.size)
+    for j in range(bounds.size - 1):
+        start, stop = bounds[j], bounds[j + 1]
+        level = values[start:stop].sum() / exposure[start:stop].sum()
+        for i in range(start, stop):
+            mean = level * exposure[i]
+            residuals[i] = (values[i] - mean) / (math.sqrt(mean) if counted and mean else 1.0)
+    rho = autocorrelation(residuals)
+    rho += (bounds.size + 1) * (1 + 2 * rho) / values.size  # what fitting the levels took from it
+    rho = min(max(rho, 0.0), 0.99)
+    variance = dot(residuals, residuals) / max(values.size - bounds.size + 1, 1)
+    return variance, (1 + rho) / (1 - rho)

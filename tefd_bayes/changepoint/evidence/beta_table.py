@@ -10,8 +10,8 @@ from functools import lru_cache
 import numpy as np
 
 from tefd_bayes._shared.jit import kernel
+from tefd_bayes.changepoint.evidence.beta import RATE, SHAPE, beta_log_evidence
 from tefd_bayes.changepoint.memberships import EDGE
-from tefd_bayes.changepoint.models.beta_evidence import RATE, SHAPE, beta_log_evidence
 from tefd_bayes.changepoint.vector_math import exp_in_place, in_order, log_in_place
 
 LONGEST_WINDOW = 200  # past it, the interpolation's error, which grows with the size, would show
@@ -32,16 +32,9 @@ def evidence_table(window: int) -> np.ndarray:
     # Most nodes lie too far from any possible segment for interpolation to read them.
     read = (p + q < _MOST_RATE + 7 * _SPACING) & (size * np.exp(scatter + 3 * _SPACING) > RATE)
     table = np.zeros(size.shape)
-    table[read] = _log_evidences(size[read], p[read], q[read])
+    evidence = np.vectorize(beta_log_evidence)
+    table[read] = evidence(size[read], (size * p)[read], (size * q)[read], SHAPE, RATE)
     return table
-
-
-@kernel
-def _log_evidences(size: np.ndarray, p: np.ndarray, q: np.ndarray) -> np.ndarray:
-    out = np.empty(size.size)
-    for i in range(out.size):
-        out[i] = beta_log_evidence(size[i], size[i] * p[i], size[i] * q[i], SHAPE, RATE)
-    return out
 
 
 @in_order
@@ -64,13 +57,11 @@ def _look_up(table: np.ndarray, size: int, tilt: float, scatter: float) -> float
 
 
 @kernel
-def weigh_switchpoints(
-    memberships: np.ndarray, table: np.ndarray, weights: np.ndarray, scratch: np.ndarray
-) -> None:
-    """Write the unnormalised posterior of m into ``weights[m % n]``; `scratch` holds 8n floats."""
+def switchpoint_weights(memberships: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """Return the posterior of m, not normalised, with no change in place 0."""
     n = memberships.size
     segments = 2 * n - 1  # n that start the window, then n - 1 that end it, each by size
-    rates, other = scratch[: 2 * segments], scratch[2 * segments : 4 * segments]
+    rates, other, weights = np.empty(2 * segments), np.empty(2 * segments), np.empty(n)
     for i in range(n):
         other[i], other[n + i] = memberships[i], 1 - memberships[i]
     log_in_place(other[: 2 * n])
@@ -98,3 +89,4 @@ def weigh_switchpoints(
         weights[m] += _look_up(table, n - m, tilts[second], scatters[second])
         largest = max(largest, weights[m])
     exp_in_place(weights, largest)
+    return weights

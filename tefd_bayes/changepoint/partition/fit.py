@@ -2,18 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from tefd_bayes.changepoint.cleaning import gather, pull_in_spikes
-from tefd_bayes.changepoint.models.conjugate import calibrate
-from tefd_bayes.changepoint.models.regimes import Line, Model
-from tefd_bayes.changepoint.partition import noise
+from tefd_bayes.changepoint import noise
+from tefd_bayes.changepoint.cleaning import pull_in_wild_spikes, valid_samples
+from tefd_bayes.changepoint.evidence.conjugate import calibrate
+from tefd_bayes.changepoint.evidence.cost import Line, Moments, RegimeModel, cost, moments
 from tefd_bayes.changepoint.partition.search import (
     best_partition,
     centre_onsets,
+    onset_costs,
     standard_residuals,
 )
 
@@ -34,7 +34,7 @@ class Partition:
     x: np.ndarray
     y: np.ndarray
     bounds: np.ndarray
-    model: Model
+    model: RegimeModel
     centre: float = 0.0
     scale: float = 1.0
     wanders: bool = False
@@ -44,11 +44,26 @@ class Partition:
         """The positions of the changes."""
         return self.rows[self.bounds[1:-1]]
 
+    def moments(self, start: int, stop: int) -> Moments:
+        """Summarise samples start..stop-1."""
+        return moments(self.x, self.y, start, stop, self.model.roughness)
+
+    def onset_evidence(self, change: int) -> tuple[int, np.ndarray, float]:
+        """Return a change's `onset_costs`, and its log odds against none between its neighbours."""
+        start, onset, stop = self.bounds[change : change + 3].tolist()
+        first, costs = onset_costs(self.x, self.y, start, onset, stop, self.model)
+        unbroken = cost(self.moments(start, stop), self.model) - self.model.change_penalty
+        return first, costs, float(np.logaddexp.reduce((unbroken - costs) / 2))
+
 
 def fit_lines(series: np.ndarray, times: np.ndarray, sensor_count: int = 1) -> Partition:
     """Segment one of `sensor_count` continuous sensors, which share the risk of a false change."""
-    rows, times, values, centre, scale, resolution = _prepare(series, times)
-    bounds, model, wanders = _settle(times, values, resolution, 8 + 2 * math.log(sensor_count))
+    values, rows, centre, extent = valid_samples(series)
+    times, step = times if rows.size == series.size else times[rows], noise.resolution(values)
+    values = pull_in_wild_spikes(values, times, step)
+    span = float(np.ptp(values)) or 1.0
+    values /= span
+    bounds, model, wanders = _settle(times, values, step / span, 8 + 2 * math.log(sensor_count))
     if (
         _is_one_curve(times, values, bounds)
         if wanders
@@ -56,7 +71,7 @@ def fit_lines(series: np.ndarray, times: np.ndarray, sensor_count: int = 1) -> P
     ):
         bounds, model = np.array([0, len(values)]), model._replace(change_penalty=np.inf)
     centre_onsets(times, values, bounds, model)
-    return Partition(rows, times, values, bounds, model, centre, scale, wanders)
+    return Partition(rows, times, values, bounds, model, centre, extent * span, wanders)
 
 
 def fit_conjugate(
@@ -65,11 +80,11 @@ def fit_conjugate(
     """Segment counts, events or memberships, in turn with measuring the noise that is left."""
     penalty = 2 + 2 * math.log(len(y) * sensor_count)
     bounds = np.append(np.arange(0, len(y) - 5, 10), len(y))  # too short for a change to matter
-    model = calibrate(family, x, y, bounds, 0.0, penalty)
+    model = calibrate(family, x, y, 0.0, penalty, bounds)
     model = model._replace(weight=1 / model.dispersion)
     for _ in range(_MAX_SEARCHES):
         bounds = _search(x, y, model)
-        measured = calibrate(family, x, y, bounds, 0.0, penalty)
+        measured = calibrate(family, x, y, 0.0, penalty, bounds)
         if measured.weight > 0.9 * model.weight:
             break
         model = measured
@@ -101,6 +116,14 @@ def description_length(
     return float(sizes @ np.log(variances)) + penalty * (len(bounds) - 2)
 
 
+def are_changes_briefer(
+    values: np.ndarray, times: np.ndarray, bounds: np.ndarray, penalty: float
+) -> bool:
+    """Say whether changes describe a series more briefly than one line in AR(2) noise does."""
+    unbroken = description_length(values, times, bounds[[0, -1]], penalty)
+    return description_length(values, times, bounds, penalty) < unbroken
+
+
 def _settle(
     times: np.ndarray, values: np.ndarray, resolution: float, base_penalty: float
 ) -> tuple[np.ndarray, Line, bool]:
@@ -109,8 +132,8 @@ def _settle(
     The noise starts white and only grows: from the other end, steps would pass for noise.
     """
     penalty = base_penalty + 1.3 * math.log(len(values))
-    quiet, slow = noise.quiet_variance(values), noise.slow_variance(values)
-    most_slow, most_inflation = noise.prominence(values)
+    white, slow = noise.white_variance(values), noise.slow_variance(values)
+    most_slow, most_inflation = noise.wander_limits(values)
     rounding = resolution**2 / 12
     if noise.is_interpolated(values):  # or every stored point would be a change of slope
         rounding = max(rounding, most_slow / 50)
@@ -123,7 +146,7 @@ def _settle(
         return dependence, (dependence.inflation - 1) * variance
 
     assumed = noise.Dependence()
-    model = _model(assumed, quiet, rounding, slow, penalty)
+    model = _model(assumed, white, rounding, slow, penalty)
     bounds = _search(times, values, model)
     if len(bounds) == 2:
         return bounds, model, False
@@ -134,14 +157,14 @@ def _settle(
     mean_length = len(values) / (len(bounds) - 1)
     crowded = base_penalty + 2.3 * math.log(mean_length)
     if found.inflation < 2 and slow < most_slow:
-        look_again = slow > 0.2 * quiet or crowded < 0.85 * penalty
+        look_again = slow > 0.2 * white or crowded < 0.85 * penalty
         revised = 0.0, min(penalty, crowded)
     else:
         look_again = mean_length > 8 * found.inflation and found_slow < slow / 2
         revised = found_slow, penalty
     if look_again:
         slow, penalty = revised
-        model = _model(assumed, quiet, rounding, slow, penalty)
+        model = _model(assumed, white, rounding, slow, penalty)
         bounds = _search(times, values, model)
         found, found_slow = measure()
 
@@ -155,7 +178,7 @@ def _settle(
         settled = inflation < 1.2 * assumed.inflation and tails < 1.2 * assumed.tails
         correlation = min(found.correlation, (inflation - 1) / (inflation + 1))
         assumed = noise.Dependence(inflation, tails, correlation)
-        model = _model(assumed, quiet, rounding, slow, penalty)
+        model = _model(assumed, white, rounding, slow, penalty)
         if settled and not unmasked:  # at most a few weak changes are left to drop
             bounds = best_partition(times, values, bounds, model, 16)
             break
@@ -166,29 +189,8 @@ def _settle(
     return bounds, model, slow == most_slow and found.inflation > most_inflation
 
 
-def _prepare(
-    series: np.ndarray, times: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, float, float]:
-    """Return rows, times and values without gaps or spikes, and their centre, scale and step."""
-    values, rows = np.empty(len(series)), np.empty(len(series), np.int64)
-    count, centre, extent = gather(series, values, rows)
-    rows, values = rows[:count], values[:count]
-    times = times if count == len(series) else times[rows]
-    span = resolution = 0.0
-    if extent > 0:
-        # Well above the standard deviation of white noise, to leave ordinary samples alone.
-        generous_noise = 1.7 * np.median(np.abs(noise.differences(values)))
-        resolution = noise.resolution(values)
-        pull_in_spikes(values, times, count, max(generous_noise, resolution / 2), np.empty(count))
-        span = float(np.ptp(values))
-    if span == 0:
-        return rows, times, np.zeros(count), centre + extent * values[0], 0.0, 0.0
-    values /= span
-    return rows, times, values, centre, extent * span, resolution / span
-
-
 def _model(
-    assumed: noise.Dependence, quiet: float, rounding: float, slow: float, penalty: float
+    assumed: noise.Dependence, white: float, rounding: float, slow: float, penalty: float
 ) -> Line:
     """Share the inflation between the weight and the roughness.
 
@@ -200,14 +202,14 @@ def _model(
     return Line(
         weight=weight,
         floor=rounding + slow * weight,
-        quiet=quiet * (1 + 2 * roughness),
+        prior_variance=white * (1 + 2 * roughness),
         roughness=roughness,
         change_penalty=penalty,
         slope_penalty=0.75 * penalty,
     )
 
 
-def _search(times: np.ndarray, values: np.ndarray, model: Model) -> np.ndarray:
+def _search(times: np.ndarray, values: np.ndarray, model: RegimeModel) -> np.ndarray:
     """Return the best bounds; in a long series, among the places that two quick looks suggest."""
     length = len(values)
     if length <= _LONG:
@@ -221,7 +223,7 @@ def _search(times: np.ndarray, values: np.ndarray, model: Model) -> np.ndarray:
     if isinstance(model, Line):  # steps that follow each other closely pass for spread on that grid
         half = _STRIDE // 2
         sums = values[: length // half * half].reshape(-1, half) @ np.ones(half)
-        spread = math.sqrt(_STRIDE * (model.quiet + model.floor) / model.weight)
+        spread = math.sqrt(_STRIDE * (model.prior_variance + model.floor) / model.weight)
         sharp = half * (1 + np.flatnonzero(np.abs(sums[2:] - sums[:-2]) > 4 * spread))
         suggested[sharp[:, None] + np.arange(half + 1)] = True
     return best_partition(times, values, np.flatnonzero(suggested), model, 12)
@@ -229,17 +231,12 @@ def _search(times: np.ndarray, values: np.ndarray, model: Model) -> np.ndarray:
 
 def _only_swings(times: np.ndarray, values: np.ndarray, bounds: np.ndarray, model: Line) -> bool:
     """Say whether many turns are the swings of an irregular cycle, which AR(2) noise describes."""
-    if len(bounds) < 7 or len(values) > _LONG:
-        return False
-    unbroken = description_length(values, times, bounds[[0, -1]], 0)
-    return unbroken < description_length(values, times, bounds, model.change_penalty / 2)
+    many = len(bounds) >= 7 and len(values) <= _LONG
+    return many and not are_changes_briefer(values, times, bounds, model.change_penalty / 2)
 
 
 def _is_one_curve(times: np.ndarray, values: np.ndarray, bounds: np.ndarray) -> bool:
     """Say whether a single parabola fits as well as the segments' lines: growth is no change."""
-
-    def misfit(start: int, stop: int, degree: int) -> float:
-        t, y = times[start:stop], values[start:stop]
-        return float(np.sum((y - Polynomial.fit(t, y, degree)(t)) ** 2))
-
-    return misfit(0, len(values), 2) <= sum(misfit(a, b, 1) for a, b in pairwise(bounds))
+    off_curve = values - Polynomial.fit(times, values, 2)(times)
+    off_lines = detrended(values, times, bounds)
+    return bool(off_curve @ off_curve <= off_lines @ off_lines)

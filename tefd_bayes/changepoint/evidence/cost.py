@@ -11,15 +11,16 @@ import numpy as np
 from numba.extending import overload
 
 from tefd_bayes._shared.jit import kernel, kernel_with
-from tefd_bayes.changepoint.models.conjugate import Conjugate, log_evidence
+from tefd_bayes.changepoint.evidence.conjugate import Conjugate, log_evidence
 
 MIN_LENGTH = 3
-_PRIOR_SAMPLES = 2.0  # the weight of `Line.quiet` in a segment's variance
+_PRIOR_SAMPLES = 2.0  # the weight of `Line.prior_variance` in a segment's variance
 
 # Count, mean time, mean value, and the centred sums tt, ty and yy. Unlike running totals, these
 # keep their precision beside a step a billion times the noise.
 Moments = tuple[float, float, float, float, float, float]
-Seam = tuple[float, float, float]
+StepSums = tuple[float, float, float]  # what a step between samples adds to the three sums
+NO_STEP = (0.0, 0.0, 0.0)
 
 
 class Line(NamedTuple):
@@ -27,7 +28,7 @@ class Line(NamedTuple):
 
     weight: float  # independent samples per sample
     floor: float  # variance added to that of every segment
-    quiet: float  # prior guess at a segment's variance
+    prior_variance: float
     roughness: float  # what a squared step between residuals adds to their sum of squares
     change_penalty: float
     slope_penalty: float
@@ -55,14 +56,20 @@ def moments(
 
 
 @kernel
-def seam(times: np.ndarray, values: np.ndarray, i: int, roughness: float) -> Seam:
+def step_sums(times: np.ndarray, values: np.ndarray, i: int, roughness: float) -> StepSums:
     """Return what the step into sample `i` adds to the sums, unless a segment starts there."""
     dt, dy = times[i] - times[i - 1], values[i] - values[i - 1]
     return roughness * dt * dt, roughness * dt * dy, roughness * dy * dy
 
 
 @kernel
-def join(a: Moments, b: Moments, step: Seam) -> Moments:
+def one_sample(x: float, y: float) -> Moments:
+    """Summarise a single sample."""
+    return 1.0, x, y, 0.0, 0.0, 0.0
+
+
+@kernel
+def join(a: Moments, b: Moments, step: StepSums) -> Moments:
     """Summarise two adjacent stretches, and the step between them, together."""
     n = a[0] + b[0]
     share = b[0] / n
@@ -80,7 +87,7 @@ def join(a: Moments, b: Moments, step: Seam) -> Moments:
 @kernel
 def fit_line(m: Moments, model: Line) -> tuple[float, float, float]:
     """Return a segment's cost, its slope (zero unless that pays for itself) and its variance."""
-    n, prior = m[0], _PRIOR_SAMPLES * model.quiet
+    n, prior = m[0], _PRIOR_SAMPLES * model.prior_variance
     flat = (m[5] + prior) / (n - 1 + _PRIOR_SAMPLES)
     explained = m[4] * m[4]  # times m[3]
     # As log x <= x - 1, most segments need no second logarithm to rule a slope out.
@@ -94,7 +101,7 @@ def fit_line(m: Moments, model: Line) -> tuple[float, float, float]:
     return model.weight * n * math.log(flat + model.floor), 0.0, flat
 
 
-Model = Line | Conjugate
+RegimeModel = Line | Conjugate
 
 
 def _line_cost(m: Any, model: Any) -> Any:
@@ -108,7 +115,7 @@ def _conjugate_cost(m: Any, model: Any) -> Any:
 _COSTS = {Line: _line_cost, Conjugate: _conjugate_cost}
 
 
-def cost(m: Moments, model: Model) -> float:
+def cost(m: Moments, model: RegimeModel) -> float:
     """Return a regime's cost. Kernels that call this are compiled for each model apart."""
     return _COSTS[type(model)](m, model)
 

@@ -1,0 +1,1 @@
+"""Marginal likelihoods, compiled, for the fit, the scan, the segmentation and the stream."""
