@@ -67,7 +67,7 @@ class ColumnFinder:
         columns: Any
         if type(row) is np.ndarray and row.ndim == 1:
             columns, cells = range(len(row)), row
-        elif isinstance(row, dict | Mapping):
+        elif type(row) is dict or isinstance(row, Mapping):
             columns, cells = list(row), row.values()
         elif isinstance(row, pd.Series):
             columns, cells = row.index, row.values
@@ -110,7 +110,7 @@ class ColumnFinder:
         """Return the position of each watched column among these."""
         last, places = self._last  # a stream brings the same columns again and again
         if type(columns) is type(last) and (
-            columns.equals(last) if isinstance(columns, pd.Index) else columns == last
+            columns == last if type(last) in (list, range) else columns.equals(last)
         ):
             return places
         found = column_names(columns)

@@ -15,7 +15,7 @@ from tefd_bayes.monitor.alarm.statistics import (
     Alarm,
     evidence_of,
 )
-from tefd_bayes.monitor.events.grouping import CLOSED, Rules, Slots, group, rules
+from tefd_bayes.monitor.events.grouping import N_SLOTS, Rules, Slots, group, rules
 from tefd_bayes.monitor.events.history import CONDITIONS, EXPECTATIONS, INNOVATIONS, LEVELS, Rows
 from tefd_bayes.monitor.normal.gaussian import Predictor, innovations_of
 from tefd_bayes.monitor.normal.model import NormalModel
@@ -40,14 +40,22 @@ class Detection(NamedTuple):
         As in `Rows`, for every signal.
     scores, strengths : ndarray
         See `events.grouping`.
-    is_quiet : bool
-        Whether no event is open, and no instrument has failed.
+    changes : ndarray
+        Whether an event opens, calms or ends in the row, or an instrument's condition changes.
     """
 
     cells: np.ndarray
     scores: np.ndarray
     strengths: np.ndarray
-    is_quiet: bool
+    changes: np.ndarray
+
+    @staticmethod
+    def empty(n_rows: int, width: int) -> "Detection":
+        """Return room for some rows."""
+        cells = np.empty((n_rows, 4, width), np.float32)
+        return Detection(
+            cells, np.empty(n_rows), np.empty((n_rows, N_SLOTS)), np.empty(n_rows, bool)
+        )
 
     @property
     def flags(self) -> np.ndarray:
@@ -94,12 +102,14 @@ class Detector:
             Slots.empty(width),
         )
 
+        self._pattern = np.full(width + N_SLOTS, np.nan, np.float32)
+
     @cached_property
     def _bundle(self) -> Any:
-        return bundle((self._stages, self.memory))
+        return bundle((self._stages, self.memory, self._pattern))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_stages": self._stages, "memory": self.memory}
+        return {name: value for name, value in vars(self).items() if name != "_bundle"}
 
     def forget_last_rows(self) -> None:
         """Predict the next row without the ones before it, as after a gap in time."""
@@ -108,7 +118,14 @@ class Detector:
 
     def push(self, values: np.ndarray, running: np.ndarray) -> Detection:
         """Take the next rows, as a C-contiguous float array, and whether the plant ran in each."""
-        return Detection._make(_detect(values, running, self._bundle))
+        self.write(values, running, found := Detection.empty(*values.shape), 0)
+        return found
+
+    def write(
+        self, values: np.ndarray, running: np.ndarray, into: Detection, at: int
+    ) -> tuple[float, bool]:
+        """`push` into rows that exist, from `at` on. Return the last one's score and change."""
+        return _detect(values, running, self._bundle, at, *into)
 
     def follow(self, values: np.ndarray) -> Iterator[tuple[slice, Detection]]:
         """Take any number of rows, piece by piece. One with no value counts as a stop."""
@@ -118,8 +135,17 @@ class Detector:
 
 
 @kernel
-def _detect(values: np.ndarray, running: np.ndarray, run: Any) -> tuple:
-    stages, memory = run.content
+def _detect(
+    values: np.ndarray,
+    running: np.ndarray,
+    run: Any,
+    at: int,
+    cells: np.ndarray,
+    scores: np.ndarray,
+    strengths: np.ndarray,
+    changes: np.ndarray,
+) -> tuple[float, bool]:
+    stages, memory, pattern = run.content
     levels, trusted, condition = encode(stages.signals, values, running, memory.readings)
     innovations = innovations_of(stages.predictor, trusted, memory.window)
     errors, expected, is_settling = residuals_of(
@@ -127,18 +153,21 @@ def _detect(values: np.ndarray, running: np.ndarray, run: Any) -> tuple:
     )
     last = np.empty((1, N_STATISTICS, values.shape[1]), np.float32)
     evidence = evidence_of(stages.alarm, errors, running, memory.statistics, last)
-    scores, strengths = group(stages.rules, evidence, running & ~is_settling, memory.slots)
-    cells, n_signs = np.empty((len(values), 4, values.shape[1]), np.float32), 0
-    ranges = stages.residuals.ranges
-    for row in range(len(values)):
-        for j in range(values.shape[1]):
+    tops, shares = group(stages.rules, evidence, running & ~is_settling, memory.slots)
+    (n_rows, width), ranges = values.shape, stages.residuals.ranges
+    for row in range(n_rows):
+        out, n_changes = np.uintp(at + row), 0
+        for j in range(width):
             level, low, high = levels[row, j], ranges[0, j], ranges[1, j]
-            cells[row, LEVELS, j] = level
-            cells[row, EXPECTATIONS, j] = plausible(expected[row, j], level, low, high)
-        for j in range(values.shape[1]):
-            cells[row, INNOVATIONS, j] = errors[row, INNOVATION, j]
-            cells[row, CONDITIONS, j] = condition[row, j]
-            n_signs += condition[row, j]
-    for strength in strengths.ravel():
-        n_signs += strength != CLOSED
-    return cells, scores, strengths, n_signs == 0
+            cells[out, LEVELS, j] = level
+            cells[out, EXPECTATIONS, j] = plausible(expected[row, j], level, low, high)
+        for j in range(width):
+            cells[out, INNOVATIONS, j] = errors[row, INNOVATION, j]
+            n_changes += pattern[j] != condition[row, j]
+            cells[out, CONDITIONS, j] = pattern[j] = condition[row, j]
+        for slot in range(N_SLOTS):
+            strengths[out, slot], sign = shares[row, slot], np.sign(shares[row, slot])
+            n_changes += pattern[width + slot] != sign
+            pattern[width + slot] = sign
+        scores[out], changes[out] = tops[row], n_changes > 0
+    return scores[at + n_rows - 1], changes[at + n_rows - 1]

@@ -9,7 +9,9 @@ import pandas as pd
 
 from tefd_bayes._shared.ahead import ahead
 from tefd_bayes._shared.archive import State
+from tefd_bayes._shared.names import NORMAL
 from tefd_bayes._shared.rows import NO_TIME
+from tefd_bayes.monitor.backlog import Backlog
 from tefd_bayes.monitor.detector import Detection, Memory
 from tefd_bayes.monitor.events.describe import Describer
 from tefd_bayes.monitor.events.episode import NO_SLOT, Episode
@@ -26,7 +28,6 @@ from tefd_bayes.monitor.tables import LONG_GAP, as_table, chunks, follows_gap, n
 
 _NO_TIMES, _LABELLED = np.array([NO_TIME]), (pd.Series, pd.DataFrame)
 _Piece = tuple[slice, np.ndarray, np.ndarray]  # rows of a table, with their values and times
-_ONE_ROW = slice(0, 1)
 _TABLE_ROWS = 2**16  # converted at a time, so that a long table is never copied whole
 
 
@@ -54,11 +55,13 @@ class Stream:
         self._votes: dict[int, Votes] = {}
         self._last_time: int = NO_TIME
         self._zone: Any = None
+        self._backlog = Backlog(len(model.layout.signals))
+        self._name, self._name_holds, self._edition = NORMAL, 0.0, model.namer.edition
 
     @property
     def position(self) -> int:
         """The number of rows seen."""
-        return self._tracker.position
+        return self._tracker.position + self._backlog.n_rows
 
     def push(self, table: Any, *, notices: bool = True, expected: bool = False) -> Reading:
         """Take the next rows.
@@ -68,12 +71,15 @@ class Stream:
         ``expected=True`` adds what each sensor should have read.
         """
         table = as_table(table)
+        self._catch_up()
         codes, scores = np.empty(len(table), int), np.empty(len(table))
         readings = np.empty((len(table), self._width)) if expected else None
         news: list[tuple[Any, int, int]] = []
         described: dict[int, Event] = {}
         for (rows, values, times), (found, is_restart) in self._detections(table):
-            codes[rows], scores[rows] = self._names(times, found, is_restart), found.scores
+            if is_restart:
+                self._tracker.interrupt()
+            codes[rows], scores[rows] = self._names(times, found), found.scores
             if readings is not None:
                 readings[rows] = self._expected(values, times, found)
             for what, position, episode in self._tracker.take_news():
@@ -94,22 +100,38 @@ class Stream:
 
     def update(self, row: Any) -> Status:
         """Take one row: a Series, a mapping, a vector or a one-row table."""
-        values = self._layout.columns.of_row(row)
-        times = _NO_TIMES
+        layout, backlog, times = self._layout, self._backlog, _NO_TIMES
+        values = layout.columns.of_row(row)
         if isinstance(row, _LABELLED):
             label = row.name if row.ndim == 1 else row.index[0]
             if isinstance(label, pd.Timestamp):
                 times, self._zone = np.array([label.value]), label.tz
-        found, is_restart = self._detect((_ONE_ROW, values, times))
-        name = self._model.namer.names[self._names(times, found, is_restart).item()]
-        for what, _, episode in self._tracker.take_news():
-            if what == "ended":
-                del self._votes[episode.number]
-        return Status(self._tracker.position - 1, name, found.scores.item())
+        if self._restarts_at(time := times.item(), time):
+            self._catch_up()
+            self._tracker.interrupt()
+        signals, running, at = (
+            layout.extended(values, times),
+            layout.is_running(values),
+            backlog.n_rows,
+        )
+        score, has_changed = self._detector.write(signals, running, backlog.found, at)
+        backlog.times[at], backlog.n_rows, position = time, at + 1, self._tracker.position + at
+        if has_changed or at >= self._name_holds or self._edition != self._model.namer.edition:
+            self._catch_up()
+        return Status(position, self._name, score)
 
     def open_events(self) -> list[Event]:
         """Return the events that have not ended, as far as they are known."""
+        self._catch_up()
         return [self._event(episode, ongoing=True) for episode in self._tracker.episodes]
+
+    def _catch_up(self) -> None:
+        """Track and name the single rows that have waited, which is quicker for many at once."""
+        if self._backlog.n_rows:
+            self._names(*self._backlog.take())
+            for what, _, episode in self._tracker.take_news():
+                if what == "ended":
+                    del self._votes[episode.number]
 
     def _detections(self, table: pd.DataFrame) -> Iterator[tuple[_Piece, tuple[Detection, bool]]]:
         """Check a table, and detect in pieces that hold no gap in time, ahead of the caller."""
@@ -132,38 +154,45 @@ class Stream:
 
     def _detect(self, piece: _Piece) -> tuple[Detection, bool]:
         """Return what the detector makes of a piece, and whether a long gap restarted it."""
-        (_, values, times), interval, layout = piece, self._model.interval, self._layout
-        first, last, self._last_time = times.item(0), self._last_time, times.item(-1)
-        is_restart = False
-        if interval and follows_gap(first, last, interval):
-            self._detector.forget_last_rows()
-            if is_restart := follows_gap(first, last, interval, LONG_GAP):
-                self._detector = self._model.baseline.detector()
+        (_, values, times), layout = piece, self._layout
+        is_restart = self._restarts_at(times.item(0), times.item(-1))
         found = self._detector.push(layout.extended(values, times), layout.is_running(values))
         return found, is_restart
 
-    def _names(self, times: np.ndarray, found: Detection, is_restart: bool) -> np.ndarray:
+    def _restarts_at(self, first: int, last: int) -> bool:
+        """Prepare the detector for rows of these times; return whether it had to start afresh."""
+        interval, previous, self._last_time = self._model.interval, self._last_time, last
+        if not (interval and follows_gap(first, previous, interval)):
+            return False
+        self._detector.forget_last_rows()
+        if is_long := follows_gap(first, previous, interval, LONG_GAP):
+            self._detector = self._model.baseline.detector()
+        return is_long
+
+    def _names(self, times: np.ndarray, found: Detection) -> np.ndarray:
         """Return each row's code: that of its strongest event, where a name beats "unknown"."""
-        if is_restart:
-            self._tracker.interrupt()
-        first = self._tracker.position
+        first, namer = self._tracker.position, self._model.namer
         parts = self._tracker.push(found.rows(first, times, self._width), *found[2:])
-        codes = np.empty(len(times), int)
-        codes.fill(NORMAL_CODE)
-        strongest = np.zeros(len(times)) if len(parts) > 1 else None
+        codes, strongest = np.full(len(times), NORMAL_CODE), np.zeros(len(times))
+        flagging = []  # the votes of the events that flag the last row
         for episode, span, strengths in parts:
             if episode.number not in self._votes:
-                self._votes[episode.number] = Votes(self._model.namer)
+                self._votes[episode.number] = Votes(namer)
             frozen = episode.sums.stuck > 0 if episode.slot == NO_SLOT else None
-            votes, start = self._votes[episode.number], span.start - first
-            own = votes.add(span, episode.sums.background, strengths.item(0) > 0, frozen)
-            rows = slice(start, start + len(own))
-            if strongest is None:
+            votes, rows = self._votes[episode.number], slice(span.start - first, span.stop - first)
+            own = votes.add(span, episode.sums.background, is_flagged := strengths[0] > 0, frozen)
+            if len(parts) == 1:
                 codes[rows] = own
-                break
-            claims = strengths * np.where(own == UNKNOWN_CODE, 1e-20, 1)
-            np.copyto(codes[rows], own, where=claims > strongest[rows])
-            np.maximum(strongest[rows], claims, out=strongest[rows])
+            else:
+                claims = strengths * np.where(own == UNKNOWN_CODE, 1e-20, 1)
+                np.copyto(codes[rows], own, where=claims > strongest[rows])
+                np.maximum(strongest[rows], claims, out=strongest[rows])
+            if is_flagged and rows.stop == len(times):
+                flagging.append(votes)
+        # Until the detector sees a change, only a vote or a rival can change the name.
+        holds = 0 if flagging[1:] and namer.experts else Backlog.MOST_ROWS - 1
+        self._name_holds = min([holds, *(votes.rows_to_next_vote() for votes in flagging)])
+        self._name, self._edition = namer.names[codes[-1]], namer.edition
         return codes
 
     def _expected(self, values: np.ndarray, times: np.ndarray, found: Detection) -> np.ndarray:
@@ -189,6 +218,7 @@ class Stream:
 
     def to_state(self) -> State:
         """Return all that the next rows depend on, as JSON values and arrays."""
+        self._catch_up()
         signals = self._model.baseline.model.signals
         return {
             "model": self._model.fingerprint,

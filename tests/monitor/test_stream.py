@@ -35,6 +35,23 @@ def test_update_row_by_row_equals_predict(tree, eventful):
     assert [status.position for status in statuses] == list(range(len(eventful)))
 
 
+def test_rows_that_update_has_taken_count_in_all_that_follows(tree, plant):
+    run = plant(900, 3, "leak", 100, 700)
+    run.iloc[400:, 4] = plant(900, 3, "fouling", 400, 550).iloc[400:, 4]
+    whole, stream, names = tree.diagnose(run), tree.stream(), []
+    for start, stop in pairwise([0, 61, 90, 333, 340, 480, 500, 645, 900]):
+        if start % 10:
+            names += [*stream.push(run[start:stop]).faults]
+        else:
+            names += [stream.update(row).fault for _, row in run[start:stop].iterrows()]
+        assert stream.position == stop
+        if stop == 333:
+            assert [event.end for event in stream.open_events()] == [332]
+        if stop == 480:
+            stream = tree.stream(stream.to_state())
+    assert names == list(whole.faults) and set(names) >= {"normal", "leak", "fouling"}
+
+
 def test_update_takes_any_kind_of_row(tree, eventful):
     row, scores = eventful.iloc[150], set()
     named = next(eventful.iloc[150:, ::-1].itertuples())

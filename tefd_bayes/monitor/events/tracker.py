@@ -4,15 +4,15 @@ Process events are those of `grouping`. Instrument events follow frozen or missi
 them, so that a dead sensor hides nothing.
 """
 
+from itertools import pairwise
 from typing import Literal, Self
 
 import numpy as np
 
 from tefd_bayes._shared.archive import State
-from tefd_bayes._shared.jit import kernel
 from tefd_bayes.monitor.events.episode import NO_SLOT, ROWS_AFTER, ROWS_BEFORE, Episode, Sums
-from tefd_bayes.monitor.events.grouping import CLOSED, N_SLOTS
-from tefd_bayes.monitor.events.history import CONDITIONS, RecentRows, Rows, mean_of
+from tefd_bayes.monitor.events.grouping import CLOSED
+from tefd_bayes.monitor.events.history import RecentRows, Rows, mean_of
 from tefd_bayes.monitor.normal.signals import FROZEN, MISSING
 from tefd_bayes.monitor.storage import from_state, to_state
 
@@ -20,7 +20,6 @@ News = tuple[Literal["opened", "ended"], int, Episode]
 Part = tuple[Episode, Rows, np.ndarray]  # some rows of an event, with its strength in each
 
 _KEPT_ROWS = ROWS_BEFORE + ROWS_AFTER
-_UNSEEN = -2.0  # no condition, and no sign
 _BACKGROUND = (48, 16)  # rows before the alarm
 _INSTRUMENT_STRENGTH = 0.1  # for its severity: a failed instrument is no failed plant
 # A failing instrument sets off the alarm this soon after it sticks, and for no longer than this.
@@ -43,22 +42,14 @@ class Tracker:
         self.episodes: list[Episode] = []
         self._width, self._news = width, list[News]()
         self._history, self._active = RecentRows(_KEPT_ROWS, Rows.none(0, width)), list[Episode]()
-        self._pattern = np.full(width + N_SLOTS, _UNSEEN)
 
-    def push(self, rows: Rows, strengths: np.ndarray, is_quiet: bool) -> list[Part]:
-        """Take the next rows, with the strength of each slot; return the events' parts in them."""
+    def push(self, rows: Rows, strengths: np.ndarray, changes: np.ndarray) -> list[Part]:
+        """Take the next rows, with a `Detection`'s strengths and changes; return events' parts."""
         self._history.add(rows)
-        parts: list[Part] = []
-        self.position = rows.start + len(strengths)
-        if is_quiet and not self.episodes:
-            return parts
-        first = 0
-        while first < len(strengths):
-            has_changed, stop = _steady_until(rows.cells, strengths, first, self._pattern)
-            span, own = rows, strengths
-            if stop - first < len(strengths):
-                span, own = rows.between(rows.start + first, rows.start + stop), own[first:stop]
-            if has_changed:
+        self.position, parts = rows.stop, list[Part]()
+        for first, stop in pairwise(sorted({0, *changes.nonzero()[0].tolist(), len(changes)})):
+            span, own = rows.between(rows.start + first, rows.start + stop), strengths[first:stop]
+            if changes[first]:
                 self._follow_slots(span.start, own[0].tolist())
                 self._follow_instruments(span.start, span.condition[0], own[0])
                 self._active = [
@@ -66,7 +57,6 @@ class Tracker:
                 ]
             for episode in self.episodes:
                 parts.append((episode, span, self._add(episode, span, own)))
-            first = stop
         for episode in self.episodes:
             if not episode.context and self.position >= episode.alarm + ROWS_AFTER:
                 episode.context = self.context(episode)
@@ -86,7 +76,7 @@ class Tracker:
         """End every event, since the rows that follow belong to another time."""
         for episode in list(self.episodes):
             self._close(episode, self.position)
-        self._calm_since, self._pattern[:] = self.position, _UNSEEN
+        self._calm_since = self.position
 
     def context(self, episode: Episode) -> Rows:
         """Return the rows around an event's alarm that have arrived."""
@@ -177,29 +167,8 @@ class Tracker:
         rows = from_state(Rows, state["history"], {"sensor": self._width})
         self._history, self.position = RecentRows(_KEPT_ROWS, rows), rows.stop
         self._n_events, self._calm_since = int(state["n_events"]), int(state["calm_since"])
-        self._pattern[:] = _UNSEEN
         self.episodes = [Episode.from_state(one, self._width) for one in state["episodes"]]
         return self
-
-
-@kernel
-def _steady_until(
-    cells: np.ndarray, strengths: np.ndarray, first: int, pattern: np.ndarray
-) -> tuple[bool, int]:
-    """Return whether a row differs from the last, and the next row that does.
-
-    Rows differ where an event opens, calms or ends, or an instrument's condition changes. `pattern`
-    holds the last row's conditions and signs of strength, and is moved on.
-    """
-    width, has_changed = cells.shape[2], False
-    for row in range(first, len(cells)):
-        for k in range(len(pattern)):
-            now = cells[row, CONDITIONS, k] if k < width else np.sign(strengths[row, k - width])
-            if now != pattern[k]:
-                if row > first:
-                    return has_changed, row
-                has_changed, pattern[k] = True, now
-    return has_changed, len(cells)
 
 
 def _is_its_upset(episode: Episode, stuck_since: int) -> bool:

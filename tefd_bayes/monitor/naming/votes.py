@@ -1,5 +1,6 @@
 """An event's name: the classifier votes on the flagged rows, and the votes so far decide."""
 
+from itertools import count
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -71,6 +72,12 @@ class Votes:
             opinions = namer.assess(moments.take(ages - first, axis=0), ages, frozen, reach)
             _count(*opinions, ages, strides, first, tally, self._counts.rule_votes, codes)
         return codes
+
+    def rows_to_next_vote(self) -> float:
+        """Return how many more flagged rows will have the last one's name."""
+        if not self._namer.experts:
+            return np.inf
+        return next(n for n in count() if not (self.age + n + 1) % _stride(self.age + n + 1))
 
     def _start_again(self) -> None:
         n_codes, n_rules = len(self._namer.faults) + 1, len(self._namer.rules)
