@@ -82,8 +82,7 @@ def read_head(text: bytes, options: ReadOptions) -> Head | None:
     else:
         header = bisect_left(starts, options.header) - 1 if options.header else None
         first = 0 if header is None else header + 1
-    body = [row for row in rows[first:] if any(row)]
-    if not body:
+    if not (body := [row for row in rows[first:] if any(row)]):
         return None
 
     names: Row = [] if header is None else rows[header]
@@ -106,8 +105,7 @@ def read_head(text: bytes, options: ReadOptions) -> Head | None:
     above = [row for row in rows[:first] if any(row)]
     skipped = len(above) - (header is not None) - bool(units)
     units = [unit.strip("[]()-") for unit in padded(units, width)]
-    body = [row for row in rows[first:] if any(row) and row not in above]
-    if not body:
+    if not (body := [row for row in rows[first:] if any(row) and row not in above]):
         return None
     further = body[_SAMPLE_ROWS :: len(body) // _SAMPLE_ROWS + 1]
     sample = [padded(row, width) for row in body[:_SAMPLE_ROWS] + further]
@@ -195,8 +193,9 @@ def _find_header(rows: list[Row]) -> tuple[int | None, int]:
         names = {cell for cell in rows[n] if not (cells.is_value(cell) or cells.is_status(cell))}
         if not timed and len(names - {""}) >= max(used, 3):
             return n, n + 1
-    if first == filled[0] and _counts_columns(rows[first]):
-        return first, first + 1
+    top = rows[first]
+    if first == filled[0] and len(top) > 1 and _counts(top if top[0] else top[1:], 0):
+        return first, first + 1  # pandas numbers the columns that have no names
     # Rows with gaps or status words may come before the first full one.
     while first and may_be_data(rows[first - 1]) and len(rows[first - 1]) >= min(width, used):
         first -= 1
@@ -238,10 +237,8 @@ def _choose_names(rows: list[Row], places: list[int], width: int, widest: int) -
     return header
 
 
-def _counts_columns(row: Row) -> bool:
-    """Tell the 0, 1, 2, … that pandas writes above columns without names."""
-    numbers = row[1:] if row[0] == "" else row
-    return len(row) > 1 and numbers == [str(n) for n in range(len(numbers))]
+def _counts(numbers: Row, first: int) -> bool:
+    return numbers == [str(first + n) for n in range(len(numbers))]
 
 
 def _is_uniform(row: Row) -> bool:
@@ -259,11 +256,8 @@ def _is_units(row: Row) -> bool:
 
 def _is_row_name(body: list[Row], delimiter: str) -> bool:
     firsts = [row[0] for row in body[:_SAMPLE_ROWS]]
-    if not any(row[-1] for row in body):
-        return False
-    if delimiter == " " and share(cells.is_time, firsts) > 0.5:
-        return True
-    return firsts == [str(n + 1) for n in range(len(firsts))]
+    are_dates = delimiter == " " and share(cells.is_time, firsts) > 0.5
+    return any(row[-1] for row in body) and (are_dates or _counts(firsts, 1))
 
 
 def _used_width(row: Row) -> int:

@@ -98,14 +98,14 @@ class Numbers:
         values, texts = np.empty((len(columns.values), len(table))), {}
         empty = pa.scalar(mark(EMPTY))
         for number, column in enumerate(found[place] for place in columns.values):
-            if pa.types.is_decimal(column.type):  # by way of text, which rounds once
-                column = column.cast(pa.string()).cast(pa.float64())
-            if not pa.types.is_primitive(column.type) or pa.types.is_temporal(column.type):
-                texts[number] = column.cast(pa.string()).chunks
-            elif column.null_count:
-                values[number] = pc.coalesce(column.cast(pa.float64(), safe=False), empty)
-            else:
-                values[number] = column
+            if (kind := column.type) != pa.float64():
+                if pa.types.is_decimal(kind):  # by way of text, which rounds once
+                    column = column.cast(pa.string())
+                elif pa.types.is_temporal(kind) or not pa.types.is_primitive(kind):
+                    texts[number] = column.cast(pa.string()).chunks
+                    continue
+                column = column.cast(pa.float64(), safe=False)
+            values[number] = pc.coalesce(column, empty) if column.null_count else column
         if texts:  # one pass is faster than many
             text = pa.concat_arrays([*chain(*texts.values())]).fill_null("")
             values[[*texts]] = self._read_text(text).reshape(len(texts), -1)

@@ -48,7 +48,7 @@ def time_index(times: np.ndarray, reader: Times) -> pd.DatetimeIndex:
     """Return the index for some ordered times, in their zone."""
     index, zone = pd.DatetimeIndex(times.astype("datetime64[us]"), name="time"), reader.plant_zone
     if reader.zone or not zone:
-        return index.tz_localize("UTC").tz_convert(reader.zone)
+        return index.tz_localize("UTC").tz_convert(reader.zone) if reader.zone else index
     first_pass = np.ones(len(times), bool)
     for place in clock_changes(times):
         first_pass[place:] &= times[place:] >= times[place] + HOUR

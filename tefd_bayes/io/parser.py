@@ -99,6 +99,8 @@ class Parser:
 
     def _codes(self, role: str, texts: list[str]) -> np.ndarray:
         """Number texts in their order of appearance in the file; a tag with no name is -1."""
+        if role == "sample":  # it is its own number
+            return np.array(list(map(cells.to_float, texts)))
         known, is_tag = self.names[role], role == "tag"
         codes = [known.setdefault(text, len(known)) if text or not is_tag else -1 for text in texts]
         limits.check_size(0, len(self.tags))

@@ -37,19 +37,18 @@ def split_runs(records: np.ndarray, parser: Parser) -> dict[str, Any]:
     if table.shape[1] == 3 and table.drop_duplicates().duplicated(["run", "sample"]).any():
         roles = ["label", "run"]
     runs, texts = {}, {role: list(parser.names[role]) for role in roles}
-    samples = _samples(records, parser)
     for codes, group in table.groupby(roles, sort=False):
         rows = group.index.to_numpy()
-        if samples is not None:
-            rows = rows[np.argsort(samples[rows], kind="stable")]
+        if "sample" in table:
+            rows = rows[np.argsort(records["sample"][rows], kind="stable")]
         elif np.ptp(rows) >= len(rows) and not columns.has_assets:
             column = columns.name_of("run")
             raise InputError(
                 f"{column!r} returns to earlier values, so it may be a sensor; give "
                 f"{option('run_column', 'none')} or {option('run_column', column)}"
             )
-        parts = zip(roles, codes, strict=True)
-        runs[", ".join(f"{columns.name_of(role)} {texts[role][n]}" for role, n in parts)] = rows
+        parts = [f"{columns.name_of(r)} {texts[r][n]}" for r, n in zip(roles, codes, strict=True)]
+        runs[", ".join(parts)] = rows
     if len(runs) > 1:
         parser.notes.add(f"it holds {len(runs):,} runs, one after another")
     return runs
@@ -61,11 +60,6 @@ def read_classes(records: np.ndarray, parser: Parser) -> np.ndarray | None:
         return None
     names = [class_name(text, parser.columns.name_of("label")) for text in parser.names["label"]]
     labels = np.array(names, dtype=object)[records["label"]]
-    if parser.options.fault_start and (samples := _samples(records, parser)) is not None:
-        labels[samples < parser.options.fault_start] = NORMAL
+    if parser.options.fault_start and "sample" in parser.columns.other:
+        labels[records["sample"] < parser.options.fault_start] = NORMAL
     return labels
-
-
-def _samples(records: np.ndarray, parser: Parser) -> np.ndarray | None:
-    numbers = list(map(cells.to_float, parser.names["sample"]))
-    return np.array(numbers)[records["sample"]] if numbers else None

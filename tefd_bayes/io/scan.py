@@ -59,15 +59,14 @@ def _scan_text(file: IO[bytes], parser: Parser) -> Iterator[Block]:
 
 def _is_transposed(text: bytes, parser: Parser) -> bool:
     """Tell bare numbers, wider than tall, that vary less along a line than down a column."""
-    lines = max(text.count(end, 0, 1 << 20) for end in b"\r\n")
+    lines = count_lines(text[: 1 << 20])
     head = read_head(text, parser.options) if 2 * lines**2 < len(text) else None
     if head is None or any(head.names) or lines >= len(head.names):
         return False
     corner = [row[:100] for row in head.sample[:30]]
-    if not all(cells.is_value(c) or cells.is_status(c) for c in filter(None, chain(*corner))):
-        return False
     numbers = pd.DataFrame(corner).map(cells.to_float)
-    if numbers[0].isna().all():  # timestamps
+    is_bare = all(cells.is_value(c) or cells.is_status(c) for c in filter(None, chain(*corner)))
+    if not is_bare or numbers[0].isna().all():  # or it starts with timestamps
         return False
     along, down = (numbers.diff(axis=axis).abs().stack().median() for axis in (1, 0))
     transposed = bool(along < down / 2) or (len(corner) == 1 and len(head.names) > limits.MAX_TAGS)
@@ -86,7 +85,7 @@ def _expect_rows(file: IO[bytes], first: bytes, parser: Parser) -> None:
     try:
         check(lines)
     except InputError:
-        position, lines = file.tell(), -first.count(b"\n", 0, columns.head.size)
+        position, lines = file.tell(), -count_lines(first[: columns.head.size])
         file.seek(0)
         for data in iter(partial(file.read, 1 << 22), b""):
             check(lines := lines + count_lines(data))

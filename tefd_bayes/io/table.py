@@ -125,10 +125,11 @@ class ParsedFile:
             else:
                 rows = order_rows(np.r_[rows], store, parser)
             order.append(rows)
-            indexes.append(time_index(self._store.records["time"][rows], parser.times))
+            if parser.columns.clocks:
+                indexes.append(time_index(self._store.records["time"][rows], parser.times))
             self.runs.append((name, slice(end, end := end + len(rows))))
         self._rows = np.concatenate(order)
-        self.index = indexes[0].append(indexes[1:]) if parser.columns.clocks else pd.RangeIndex(end)
+        self.index = indexes[0].append(indexes[1:]) if indexes else pd.RangeIndex(end)
         if not parser.has_numbers:
             advice = f"{_TABLE_ADVICE}, {option('good_quality')}"
             raise InputError(f"it holds no good number; see {advice}")

@@ -133,12 +133,13 @@ def test_a_bad_row_is_set_aside(watch, follow, live, clock, mishap, once):
 
 
 @pytest.mark.parametrize("n_wrong", [1, 40])
-def test_wrong_dates_do_not_hold_up_the_long_layout(follow, live, clock, n_wrong):
+def test_wrong_dates_do_not_hold_up_the_long_layout(watch, follow, live, clock, n_wrong):
     long = live.melt(var_name="tag", ignore_index=False).sort_index(kind="stable")
     pieces = [dated(long[1000 : 1000 + n_wrong], "13149D")]
     pieces += [dated(long[at : at + 150], "0D") for at in range(1000, 2400, 150)]
     long[:1000].to_csv("feed.csv")
     assert story(follow(map(append, pieces), "feed.csv")) == BOTH
+    assert {1: "line 1002, dated 2062", 40: "from line 1005 (2062"}[n_wrong] in watch.notes
 
 
 def test_the_first_row_after_an_outage_is_not_lost(watch, live):
