@@ -28,6 +28,10 @@ for _ in range(2):
     print("seconds", time.perf_counter() - started)
 """
 LOAD = "monitor = tb.load('tree')"
+RUNS = """
+runs, names = table.to_numpy()[: n // 10].reshape(-1, 100, 50).copy(), np.arange(n // 1000) % 4
+runs[np.arange(len(runs)), 50:, names] += 10
+"""
 FUNCTIONS = {
     "read_table": ("", "tb.read_table(f'{n}.csv')"),
     "fit_changepoint, n/100 samples": ("", "tb.fit_changepoint(y[: n // 100])"),
@@ -50,6 +54,22 @@ FUNCTIONS = {
     "FaultMonitor.events": (LOAD, "monitor.events(table)"),
     "FaultMonitor.update, n/10 rows": (LOAD, "[*map(monitor.update, table.values[: n // 10])]"),
     "FaultMonitor.learn": ("monitor = tb.load('fuzzy')", "monitor.learn(table, 'E')"),
+    "FaultMonitor.expected": (LOAD, "monitor.expected(table)"),
+    "FaultMonitor.accept, n/10 rows": (LOAD, "monitor.accept(table[: n // 10] + 3)"),
+    "find_normal": ("", "tb.find_normal(table)"),
+    "fleet.diagnose_fleet, 4 assets": (
+        "assets = {str(k): table[k * n // 4 : (k + 1) * n // 4] for k in range(4)}",
+        "tb.fleet.diagnose_fleet(assets)",
+    ),
+    "ChangepointFeatures, n/1000 runs": (RUNS, "tb.ChangepointFeatures().fit_transform(runs)"),
+    "pipelines.changepoint_tree, n/1000 runs": (
+        RUNS,
+        "tb.pipelines.changepoint_tree(random_state=0).fit(runs, names)",
+    ),
+    "pipelines.wavelet_fuzzy, n/10 rows": (
+        "rows = slice(7000, 7000 + n // 10)",
+        "tb.pipelines.wavelet_fuzzy(random_state=0).fit([table[rows]], [labels[rows]])",
+    ),
     "load and save": ("", "tb.load('tree').save('copy')"),
     "report.build_report": (LOAD, "tb.report.build_report(table, monitor).save('r.html')"),
 }
@@ -59,6 +79,9 @@ COMMANDS = {
     "tefd fit": "fit {rows}.csv -o new",
     "tefd diagnose --model": "diagnose {rows}.csv --model tree",
     "tefd diagnose --normal --report": "diagnose {rows}.csv --normal 0..4999 --report r.html",
+    "tefd diagnose": "diagnose {rows}.csv",
+    "tefd accept": "accept {rows}.csv --model tree --period 7800..7999 -o new",
+    "tefd fleet": "fleet {rows}.csv 20000-copy.csv",
     "tefd explain": "explain tree {rows}.csv",
     "tefd learn": "learn {rows}.csv --model fuzzy --name E --period 7700..8100 -o new",
     "tefd watch --once": "watch {rows}.csv --model tree --once --state state",
@@ -82,6 +105,7 @@ def time_command(words, rows):
 def main(word=""):
     for rows in SIZES:
         write_plant(f"{rows}.csv", rows, QUIET_ROWS, labelled=True)
+    write_plant("20000-copy.csv", SIZES[0], QUIET_ROWS, labelled=True)
     for classifier in ("tree", "fuzzy"):
         run([*TEFD, "fit", f"{SIZES[0]}.csv", "--classifier", classifier, "-o", classifier])
     small, large = SIZES
