@@ -13,7 +13,7 @@ import click
 
 from tefd_bayes import __version__
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.cli._reading import flags_only
+from tefd_bayes.cli.reading import flags_only
 
 COMMANDS = ["demo", "check", "changes", "fit", "diagnose", "explain", "learn", "accept"]
 COMMANDS += ["watch", "fleet", "evaluate", "reproduce"]
@@ -37,7 +37,7 @@ class _Tefd(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
+        return getattr(import_module(f"{__name__}.commands.{cmd_name}"), cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, TextIOWrapper):  # Windows pipes use a code page that lacks σ

@@ -56,7 +56,7 @@ class TableStream:
         parser.times.strict = False
         self._lines, self._scanner = Lines(parser.options.encoding, parser.notes), Scanner(parser)
         self._start = b""  # the first bytes, which tell text from other formats
-        self._assets: defaultdict[str, _Asset] = defaultdict(lambda: _Asset(parser))
+        self._assets: defaultdict[str, _AssetFeed] = defaultdict(lambda: _AssetFeed(parser))
         self.lines: dict[str, np.ndarray] = {}  # the line of each row in each asset's last table
 
     def feed(self, data: bytes, final: bool = False) -> pd.DataFrame | None:
@@ -98,7 +98,7 @@ class TableStream:
         return tables
 
 
-class _Asset:
+class _AssetFeed:
     """One asset's recent rows or readings, which make tables once they can change no more."""
 
     def __init__(self, parser: Parser) -> None:

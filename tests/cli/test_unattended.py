@@ -20,7 +20,7 @@ import pytest
 
 import tefd_bayes as tb
 from tefd_bayes._shared.archive import write_archive
-from tefd_bayes.cli import _announcing
+from tefd_bayes.cli.watching import announcing
 
 STORED = Path(__file__).parents[1] / "stored"
 FIRST, SECOND = "2026-03-01T08:20:00", "2026-03-02T09:20:00"
@@ -52,7 +52,7 @@ def follow(watch, monkeypatch):
             if next(historian, "over") == "over":
                 raise KeyboardInterrupt
 
-        monkeypatch.setattr("tefd_bayes.cli._watchers.sleep", pause)
+        monkeypatch.setattr("tefd_bayes.cli.watching.watchers.sleep", pause)
         return watch(*arguments, **how)
 
     return run
@@ -268,7 +268,7 @@ def test_a_kill_while_catching_up_loses_no_file(follow, live, monkeypatch):
     live[:50].to_csv("feed.csv")
     follow(iter([]), "feed.csv")
     next(rotate_thrice(live, numbered))
-    monkeypatch.setattr("tefd_bayes.cli._watcher.write_archive", write_once)
+    monkeypatch.setattr("tefd_bayes.cli.watching.watcher.write_archive", write_once)
     for _ in range(20):
         with suppress(Killed):
             follow(iter([]), "feed.csv", "--log", "log")
@@ -489,8 +489,8 @@ def test_a_year(follow, plant, clock, receiver, monkeypatch):
     refit(0)
     steps, kills = historian(), [0]
     next(steps)
-    monkeypatch.setattr("tefd_bayes.cli._watcher.write_archive", dying(write_archive))
-    monkeypatch.setattr("tefd_bayes.cli._announcing._append", dying(_announcing._append))
+    monkeypatch.setattr("tefd_bayes.cli.watching.watcher.write_archive", dying(write_archive))
+    monkeypatch.setattr("tefd_bayes.cli.watching.announcing._append", dying(announcing._append))
     options = [
         "--log",
         "log",

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import tefd_bayes as tb
-from tefd_bayes.cli._watchers import locked
+from tefd_bayes.cli.watching.watchers import locked
 
 FAULTS = [("flow", 100, 160, -8), ("heat", 400, 450, 8)]
 
@@ -110,7 +110,7 @@ def test_a_file_may_grow_be_rotated_and_be_rewritten(watch, live, expected, monk
 
     path.touch()
     steps = historian()
-    monkeypatch.setattr("tefd_bayes.cli._watchers.sleep", lambda seconds: next(steps))
+    monkeypatch.setattr("tefd_bayes.cli.watching.watchers.sleep", lambda seconds: next(steps))
     assert watch(path) == expected
 
 

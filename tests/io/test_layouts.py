@@ -6,7 +6,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from tefd_bayes import InputError, read_table
-from tefd_bayes.cli._reading import load_runs
+from tefd_bayes.cli.reading import load_runs
 from tefd_bayes.io import read_runs, reading_info
 
 START = pd.Timestamp("2026-03-14 06:00")

@@ -8,9 +8,9 @@ import click
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import atomic_write
-from tefd_bayes.cli import _options as options
-from tefd_bayes.cli._parallel import scheduler_option
-from tefd_bayes.cli._reading import load_runs, reading_options
+from tefd_bayes.cli import options
+from tefd_bayes.cli.parallel import scheduler_option
+from tefd_bayes.cli.reading import load_runs, reading_options
 
 if TYPE_CHECKING:
     from tefd_bayes.datasets import Dataset, Runs
@@ -152,7 +152,7 @@ def _labelled(
 ) -> "list[Runs]":
     """Label every run of each part. The last part is scored, so its labels are never assumed."""
     from tefd_bayes._shared.names import NORMAL
-    from tefd_bayes.cli._labelling import logged_labels
+    from tefd_bayes.cli.labelling import logged_labels
     from tefd_bayes.datasets import Run, Runs
 
     if not log and (unscorable := [run.name for run in parts[-1] if run.labels is None]):

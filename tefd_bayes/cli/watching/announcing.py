@@ -13,7 +13,7 @@ import pandas as pd
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import when_free
-from tefd_bayes.cli._reading import note
+from tefd_bayes.cli.reading import note
 from tefd_bayes.io import period_mask
 
 RETRY_SECONDS = 60

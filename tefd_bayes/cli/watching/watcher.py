@@ -19,10 +19,10 @@ from tefd_bayes._shared.archive import State, read_archive, write_archive
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import when_free
 from tefd_bayes._shared.names import UNKNOWN
-from tefd_bayes.cli._announcing import Announcer, Message
-from tefd_bayes.cli._options import load_monitor
-from tefd_bayes.cli._overlap import AHEAD, NEW, SEEN, UNSURE, SeenRows
-from tefd_bayes.cli._reading import note
+from tefd_bayes.cli.options import load_monitor
+from tefd_bayes.cli.reading import note
+from tefd_bayes.cli.watching.announcing import Announcer, Message
+from tefd_bayes.cli.watching.overlap import AHEAD, NEW, SEEN, UNSURE, SeenRows
 from tefd_bayes.io.info import counted, listed
 from tefd_bayes.io.times import SECOND, spell_duration
 from tefd_bayes.monitor import Event

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from tefd_bayes.cli import _options as options
-from tefd_bayes.cli._reading import INPUT_FILE, reading_options
+from tefd_bayes.cli import options
+from tefd_bayes.cli.reading import INPUT_FILE, reading_options
 
 
 @click.command()
@@ -21,7 +21,7 @@ def accept(file: str, model: str, output: str, **choice: Any) -> None:
     \b
       tefd accept june.csv -m plant.tefd --event 2 -o plant-2.tefd
     """  # noqa: D301
-    from tefd_bayes.cli._choosing import revising
+    from tefd_bayes.cli.choosing import revising
 
     with revising(file, model, output, **choice) as (monitor, stretches):
         for when, table in stretches:

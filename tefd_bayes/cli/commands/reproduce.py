@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tefd_bayes.cli import _options as options
-from tefd_bayes.cli._parallel import scheduler_option
+from tefd_bayes.cli import options
+from tefd_bayes.cli.parallel import scheduler_option
 
 if TYPE_CHECKING:
     from tefd_bayes.evaluation import Reproduction

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.cli._reading import print_notes
+from tefd_bayes.cli.reading import print_notes
 from tefd_bayes.io.source import naming, read_text
 from tefd_bayes.io.table import CHUNKED_MEMORY_BYTES, ParsedFile, parse_file
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from tefd_bayes.cli import _options as options
-from tefd_bayes.cli._reading import INPUT_FILE, note, reading_options
+from tefd_bayes.cli import options
+from tefd_bayes.cli.reading import INPUT_FILE, note, reading_options
 
 _LISTED = 20
 _FOR_A_FIT = ("ignore", "inputs", "running", "false_alarm_rate")
@@ -74,7 +74,7 @@ def diagnose(
         options.check_suffix("--rows", rows, ".csv", ".parquet")
         options.check_rows_output(rows)
 
-    from tefd_bayes.cli._history import fingerprints, open_history, read_descriptions, title_of
+    from tefd_bayes.cli.history import fingerprints, open_history, read_descriptions, title_of
     from tefd_bayes.report import build_report
 
     monitor = options.load_monitor(model, settings["reading"]) if model else None

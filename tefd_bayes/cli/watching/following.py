@@ -18,7 +18,7 @@ import pandas as pd
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import when_free
-from tefd_bayes.cli._reading import note, print_notes
+from tefd_bayes.cli.reading import note, print_notes
 from tefd_bayes.io import ReadOptions, TableStream
 from tefd_bayes.io.info import Notes
 from tefd_bayes.io.source import BLOCK_BYTES, NOT_TEXT, naming, source_name

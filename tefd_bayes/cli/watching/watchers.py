@@ -15,9 +15,9 @@ from filelock import FileLock, Timeout
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import atomic_write, file_name
-from tefd_bayes.cli._following import Batch, Pipe, Source, open_source
-from tefd_bayes.cli._reading import flags_only, note
-from tefd_bayes.cli._watcher import Settings, Watcher
+from tefd_bayes.cli.reading import flags_only, note
+from tefd_bayes.cli.watching.following import Batch, Pipe, Source, open_source
+from tefd_bayes.cli.watching.watcher import Settings, Watcher
 from tefd_bayes.io.source import NoRowsError
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.rows import stretches
-from tefd_bayes.cli import _options as options
-from tefd_bayes.cli._history import open_history, title_of
+from tefd_bayes.cli import options
+from tefd_bayes.cli.history import open_history, title_of
 from tefd_bayes.monitor import FaultMonitor
 from tefd_bayes.report import Finding, Report, build_report
 from tefd_bayes.report.model_card import describe_model

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tefd_bayes.cli import _options as options
-from tefd_bayes.cli._parallel import scheduler_option
-from tefd_bayes.cli._reading import INPUT_FILE, load_runs, reading_options
+from tefd_bayes.cli import options
+from tefd_bayes.cli.parallel import scheduler_option
+from tefd_bayes.cli.reading import INPUT_FILE, load_runs, reading_options
 
 if TYPE_CHECKING:
     import numpy as np
@@ -108,7 +108,7 @@ def _training_data(
 ) -> tuple[list[Any], list[Any]]:
     """Return the runs, and for each a name per row, which is None for a row left out."""
     from tefd_bayes._shared.names import NORMAL
-    from tefd_bayes.cli._labelling import logged_labels
+    from tefd_bayes.cli.labelling import logged_labels
     from tefd_bayes.report.history import History
 
     # A pattern such as *.csv also brings the log and the fault files, which are not normal data.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tefd_bayes.cli import _options as options
+from tefd_bayes.cli import options
 
 if TYPE_CHECKING:
     from tefd_bayes.datasets import Dataset, Run

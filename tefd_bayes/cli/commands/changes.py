@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.cli._reading import INPUT_FILE, load_runs, reading_options
+from tefd_bayes.cli.reading import INPUT_FILE, load_runs, reading_options
 
 if TYPE_CHECKING:
     from tefd_bayes.changepoint.segmentation import Change, Segmentation, Shift

@@ -11,9 +11,9 @@ from urllib.parse import unquote
 import click
 
 from tefd_bayes._shared.errors import InputError
-from tefd_bayes.cli import _options as options
-from tefd_bayes.cli._parallel import scheduler_option
-from tefd_bayes.cli._reading import flags_only, print_notes, reading_options
+from tefd_bayes.cli import options
+from tefd_bayes.cli.parallel import scheduler_option
+from tefd_bayes.cli.reading import flags_only, print_notes, reading_options
 
 _LISTED = 20
 _NO_EXPORTS = (

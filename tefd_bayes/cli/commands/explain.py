@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from tefd_bayes.cli import _options as options
-from tefd_bayes.cli._reading import INPUT_FILE, reading_options
+from tefd_bayes.cli import options
+from tefd_bayes.cli.reading import INPUT_FILE, reading_options
 
 _EXPLAINED = 10
 
@@ -34,7 +34,7 @@ def explain(
     if file is None and (numbers or exclude):
         raise click.UsageError("--event and --exclude need a FILE.")
 
-    from tefd_bayes.cli._history import open_history, title_of
+    from tefd_bayes.cli.history import open_history, title_of
     from tefd_bayes.report import build_report, model_card, terminal
     from tefd_bayes.report.records import plain
 

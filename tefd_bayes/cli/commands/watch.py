@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from tefd_bayes.cli import _options as options
-from tefd_bayes.cli._reading import INPUT_FILE, reading_options
+from tefd_bayes.cli import options
+from tefd_bayes.cli.reading import INPUT_FILE, reading_options
 
 
 def _seconds(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:
@@ -95,9 +95,9 @@ def watch(
         raise click.UsageError("Files that are followed together need names of their own.")
     options.check_outputs([state, f"{state}.lock", f"{state}.inputs", log], [*files, str(model)])
 
-    from tefd_bayes.cli._announcing import Announcer
-    from tefd_bayes.cli._watcher import Settings
-    from tefd_bayes.cli._watchers import Watchers, locked
+    from tefd_bayes.cli.watching.announcing import Announcer
+    from tefd_bayes.cli.watching.watcher import Settings
+    from tefd_bayes.cli.watching.watchers import Watchers, locked
 
     for path in sorted(model.glob("*.tefd"))[:1] if model.is_dir() else [model]:
         options.load_monitor(str(path), reading)

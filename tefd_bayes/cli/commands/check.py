@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tefd_bayes.cli._reading import INPUT_FILE, load_chunks, reading_options
+from tefd_bayes.cli.reading import INPUT_FILE, load_chunks, reading_options
 
 if TYPE_CHECKING:
     from tefd_bayes.io import DataQuality

@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from tefd_bayes._shared.names import NORMAL
-from tefd_bayes.cli import _options as options
-from tefd_bayes.cli._reading import INPUT_FILE, reading_options
+from tefd_bayes.cli import options
+from tefd_bayes.cli.reading import INPUT_FILE, reading_options
 
 
 @click.command()
@@ -27,7 +27,7 @@ def learn(file: str, name: str, model: str, output: str, **choice: Any) -> None:
     if name.casefold() == NORMAL:
         raise click.UsageError("To say that these rows were fine, use tefd accept, without --name.")
 
-    from tefd_bayes.cli._choosing import revising
+    from tefd_bayes.cli.choosing import revising
 
     with revising(file, model, output, **choice) as (monitor, stretches):
         name = next((one for one in monitor.faults_ if one.casefold() == name.casefold()), name)
