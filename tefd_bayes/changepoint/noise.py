@@ -170,10 +170,9 @@ def _tails(centred: np.ndarray) -> float:
     return max(1.0, (kurtosis(centred) - 1) / 2)
 
 
-@vectorised
 def autocorrelation(centred: np.ndarray) -> float:
     """Return the correlation at lag one."""
-    return dot(centred[1:], centred[:-1]) / (dot(centred, centred) + _ROUND_OFF)
+    return float(centred[1:] @ centred[:-1] / (centred @ centred + _ROUND_OFF))
 
 
 @vectorised
@@ -213,15 +212,16 @@ def noise_about_levels(
 
     For counts the variance is over the mean, which is Pearson's dispersion.
     """
-    residuals = np.empty(values.size)
+    squares = products = 0.0
     for j in range(bounds.size - 1):
-        start, stop = bounds[j], bounds[j + 1]
+        start, stop, previous = bounds[j], bounds[j + 1], 0.0
         level = values[start:stop].sum() / exposure[start:stop].sum()
         for i in range(start, stop):
             mean = level * exposure[i]
-            residuals[i] = (values[i] - mean) / (math.sqrt(mean) if counted and mean else 1.0)
-    rho = autocorrelation(residuals)
+            residual = (values[i] - mean) / (math.sqrt(mean) if counted and mean else 1.0)
+            squares, products = squares + residual * residual, products + residual * previous
+            previous = residual
+    rho = products / (squares + _ROUND_OFF)  # within regimes: across a bound it is the step's own
     rho += (bounds.size + 1) * (1 + 2 * rho) / values.size  # what fitting the levels took from it
     rho = min(max(rho, 0.0), 0.99)
-    variance = dot(residuals, residuals) / max(values.size - bounds.size + 1, 1)
-    return variance, (1 + rho) / (1 - rho)
+    return squares / max(values.size - bounds.size + 1, 1), (1 + rho) / (1 - rho)

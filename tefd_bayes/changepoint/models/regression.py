@@ -164,10 +164,8 @@ class RegressionSwitchpoint(Switchpoint):
 
     def prior_given(self, m: np.ndarray, rng: np.random.Generator) -> Draws:
         """Draw a form, a correlation and their parameters from the prior."""
-        possible = self._shares[:, :, m % self.rows.size] > 0
-        state = _hypotheses(
-            possible * np.outer(self.form_prior, CORRELATION_PRIOR)[..., None], m, rng
-        )
+        prior = np.outer(self.form_prior, CORRELATION_PRIOR)[..., None]
+        state = _hypotheses(prior * (self._shares[:, :, m % self.rows.size] > 0), m, rng)
         variances = NOISE_DOF / rng.chisquare(NOISE_DOF, (m.size, 2))
         scales = self.g * np.take_along_axis(variances, self._given(state).regime, 1)
         return state | {"variances": variances, "coefficients": rng.normal(0, np.sqrt(scales))}
@@ -319,23 +317,15 @@ def whitened_design(xp: Any, ticks: np.ndarray, form: Any, correlation: Any, m: 
 
 def _regress(cleaned: Cleaned, g: float, form: int, correlation: int, m: int) -> _Conditional:
     """Fit one hypothesis by least squares."""
-    rho, gain, columns, basis = map(
-        np.array, whitened_design(np, cleaned.ticks, form, correlation, m)
-    )
-    n, z, used = (
-        rho.size,
-        gain * (cleaned.values - rho * np.roll(cleaned.values, 1)),
-        basis.any(axis=1),
-    )
-    triangle = np.where(used, np.triu(basis @ columns.T), np.eye(3))
-    split = m if form == SPREAD else n
-    shrink, regime = g / (1 + g), np.array([0, 0, int(form == SPREAD)])
-    projections = basis @ z
-    before, after = z[:split], z[split:]
-    sizes = np.array([split, n - split])
+    rho, gain, columns, units = whitened_design(np, cleaned.ticks, form, correlation, m)
+    basis, shrink = np.array(units), g / (1 + g)
+    z = gain * (cleaned.values - rho * np.roll(cleaned.values, 1))
+    projections, used = basis @ z, basis.any(axis=1)
+    triangle = np.where(used, np.triu(basis @ np.transpose(columns)), np.eye(3))
+
+    before, after = np.split(z, [m if form == SPREAD else z.size])
+    sizes, regime = np.array([before.size, after.size]), np.array([0, 0, int(form == SPREAD)])
     squares = NOISE_DOF + cleaned.rounding * sizes + [before @ before, after @ after]
     squares -= shrink * np.bincount(regime, projections**2, minlength=2)
-    variance = np.where(used, shrink, g)
-    return _Conditional(
-        NOISE_DOF + sizes, squares, regime, shrink * projections, variance, triangle
-    )
+    mean, variance = shrink * projections, np.where(used, shrink, g)
+    return _Conditional(NOISE_DOF + sizes, squares, regime, mean, variance, triangle)
