@@ -42,6 +42,7 @@ NO_CHANGE = {
     "four cycles of 3σ, 400": lambda rng: rng.normal(3 * np.sin(np.arange(400) * np.pi / 50)),
     "lognormal, 200": lambda rng: rng.lognormal(size=200),
     "Poisson counts, 200": lambda rng: rng.poisson(3, 200),
+    "Cauchy, 200": lambda rng: rng.standard_cauchy(200),
     "random walk, 300": lambda rng: rng.normal(size=300).cumsum(),
 }
 ONE_CHANGE = {
