@@ -1,6 +1,6 @@
-"""One run's passage from readings to the strength of each event, in a single compiled call."""
+"""One run's passage from readings to the strength of each event."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple
 
@@ -113,30 +113,66 @@ class Detector:
 
     def forget_last_rows(self) -> None:
         """Predict the next row without the ones before it, as after a gap in time."""
+        self._forget_readings()
+        self._forget_bases()
+
+    def _forget_readings(self) -> None:
         self.memory.readings[0] = self.memory.window[:] = np.nan
+
+    def _forget_bases(self) -> None:
         self.memory.past.bases[:] = self._stages.residuals.regression.new_memory()
 
-    def push(self, values: np.ndarray, running: np.ndarray) -> Detection:
-        """Take the next rows, as a C-contiguous float array, and whether the plant ran in each."""
-        self.write(values, running, found := Detection.empty(*values.shape), 0)
-        return found
+    def start(
+        self, values: np.ndarray, running: np.ndarray, is_after_gap: bool = False
+    ) -> Callable[[], Detection]:
+        """Take the next rows, as a C-contiguous float array, and whether the plant ran in each.
+
+        Returns the rest of the work. That must be done in order, but another thread may do it
+        while later rows are started.
+        """
+        if is_after_gap:
+            self._forget_readings()
+        started = _start(values, running, self._bundle)
+
+        def finish() -> Detection:
+            if is_after_gap:
+                self._forget_bases()
+            _finish(started, running, self._bundle, 0, *(found := Detection.empty(*values.shape)))
+            return found
+
+        return finish
 
     def write(
-        self, values: np.ndarray, running: np.ndarray, into: Detection, at: int
+        self, row: np.ndarray, running: np.ndarray, into: Detection, at: int
     ) -> tuple[float, bool]:
-        """`push` into rows that exist, from `at` on. Return the last one's score and change."""
-        return _detect(values, running, self._bundle, at, *into)
+        """Take one row in a single call, into a place that exists; return its score and change."""
+        return _detect_one(row, running, self._bundle, at, *into)
 
     def follow(self, values: np.ndarray) -> Iterator[tuple[slice, Detection]]:
         """Take any number of rows, piece by piece. One with no value counts as a stop."""
         for rows in chunks(*values.shape):
             piece = np.array(values[rows], order="C")
-            yield rows, self.push(piece, np.isfinite(piece).any(axis=1))
+            yield rows, self.start(piece, np.isfinite(piece).any(axis=1))()
 
 
 @kernel
-def _detect(
-    values: np.ndarray,
+def _detect_one(
+    row: np.ndarray, running: np.ndarray, run: Any, at: int, *into: np.ndarray
+) -> tuple[float, bool]:
+    _finish(_start(row, running, run), running, run, at, *into)
+    return into[1][at], into[3][at]
+
+
+@kernel
+def _start(values: np.ndarray, running: np.ndarray, run: Any) -> tuple[np.ndarray, ...]:
+    stages, memory, _ = run.content
+    levels, trusted, condition = encode(stages.signals, values, running, memory.readings)
+    return levels, trusted, condition, innovations_of(stages.predictor, trusted, memory.window)
+
+
+@kernel
+def _finish(
+    started: tuple[np.ndarray, ...],
     running: np.ndarray,
     run: Any,
     at: int,
@@ -144,17 +180,15 @@ def _detect(
     scores: np.ndarray,
     strengths: np.ndarray,
     changes: np.ndarray,
-) -> tuple[float, bool]:
-    stages, memory, pattern = run.content
-    levels, trusted, condition = encode(stages.signals, values, running, memory.readings)
-    innovations = innovations_of(stages.predictor, trusted, memory.window)
+) -> None:
+    (stages, memory, pattern), (levels, trusted, condition, innovations) = run.content, started
     errors, expected, is_settling = residuals_of(
         stages.residuals, trusted, innovations, memory.past
     )
-    last = np.empty((1, N_STATISTICS, values.shape[1]), np.float32)
+    last = np.empty((1, N_STATISTICS, levels.shape[1]), np.float32)
     evidence = evidence_of(stages.alarm, errors, running, memory.statistics, last)
     tops, shares = group(stages.rules, evidence, running & ~is_settling, memory.slots)
-    (n_rows, width), ranges = values.shape, stages.residuals.ranges
+    (n_rows, width), ranges = levels.shape, stages.residuals.ranges
     for row in range(n_rows):
         out, n_changes = np.uintp(at + row), 0
         for j in range(width):
@@ -170,4 +204,3 @@ def _detect(
             n_changes += pattern[width + slot] != sign
             pattern[width + slot] = sign
         scores[out], changes[out] = tops[row], n_changes > 0
-    return scores[at + n_rows - 1], changes[at + n_rows - 1]

@@ -1,8 +1,8 @@
 """One run's passage through a monitor: batch, chunks and single rows all go through here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -24,11 +24,26 @@ from tefd_bayes.monitor.naming.namer import NORMAL_CODE, UNKNOWN_CODE
 from tefd_bayes.monitor.naming.votes import Votes
 from tefd_bayes.monitor.results import Event, Notice, Reading, Status
 from tefd_bayes.monitor.storage import from_state, to_state
-from tefd_bayes.monitor.tables import LONG_GAP, as_table, chunks, follows_gap, nanoseconds
+from tefd_bayes.monitor.tables import (
+    LONG_GAP,
+    SHORT_GAP,
+    as_table,
+    chunks,
+    follows_gap,
+    nanoseconds,
+)
 
 _NO_TIMES, _LABELLED = np.array([NO_TIME]), (pd.Series, pd.DataFrame)
-_Piece = tuple[slice, np.ndarray, np.ndarray]  # rows of a table, with their values and times
 _TABLE_ROWS = 2**16  # converted at a time, so that a long table is never copied whole
+
+
+class _Piece(NamedTuple):
+    """Some rows of a table, and the gap in time before them."""
+
+    rows: slice
+    values: np.ndarray
+    times: np.ndarray
+    gap: int
 
 
 class Stream:
@@ -76,8 +91,8 @@ class Stream:
         readings = np.empty((len(table), self._width)) if expected else None
         news: list[tuple[Any, int, int]] = []
         described: dict[int, Event] = {}
-        for (rows, values, times), (found, is_restart) in self._detections(table):
-            if is_restart:
+        for (rows, values, times, gap), found in self._detections(table):
+            if gap == LONG_GAP:
                 self._tracker.interrupt()
             codes[rows], scores[rows] = self._names(times, found), found.scores
             if readings is not None:
@@ -106,9 +121,11 @@ class Stream:
             label = row.name if row.ndim == 1 else row.index[0]
             if isinstance(label, pd.Timestamp):
                 times, self._zone = np.array([label.value]), label.tz
-        if self._restarts_at(time := times.item(), time):
-            self._catch_up()
-            self._tracker.interrupt()
+        if gap := self._gap_before(time := times.item(), time):
+            self._detector.forget_last_rows()
+            if gap == LONG_GAP:
+                self._catch_up()
+                self._tracker.interrupt()
         signals, running, at = (
             layout.extended(values, times),
             layout.is_running(values),
@@ -133,7 +150,7 @@ class Stream:
                 if what == "ended":
                     del self._votes[episode.number]
 
-    def _detections(self, table: pd.DataFrame) -> Iterator[tuple[_Piece, tuple[Detection, bool]]]:
+    def _detections(self, table: pd.DataFrame) -> Iterator[tuple[_Piece, Detection]]:
         """Check a table, and detect in pieces that hold no gap in time, ahead of the caller."""
         model, times = self._model, nanoseconds(table.index)
         model.check_pace(times)
@@ -146,28 +163,29 @@ class Stream:
                 cuts.update(
                     (np.flatnonzero(follows_gap(own[1:], own[:-1], model.interval)) + 1).tolist()
                 )
-            pieces = (
-                (slice(first + a, first + b), np.array(values[a:b], order="C"), own[a:b].copy())
+            yield from ahead(
+                self._start(first + a, np.array(values[a:b], order="C"), own[a:b].copy())
                 for a, b in pairwise(sorted(cuts))
             )
-            yield from ahead(self._detect, pieces)
 
-    def _detect(self, piece: _Piece) -> tuple[Detection, bool]:
-        """Return what the detector makes of a piece, and whether a long gap restarted it."""
-        (_, values, times), layout = piece, self._layout
-        is_restart = self._restarts_at(times.item(0), times.item(-1))
-        found = self._detector.push(layout.extended(values, times), layout.is_running(values))
-        return found, is_restart
+    def _start(
+        self, first: int, values: np.ndarray, times: np.ndarray
+    ) -> tuple[_Piece, Callable[[], Detection]]:
+        gap, layout = self._gap_before(times.item(0), times.item(-1)), self._layout
+        rest = self._detector.start(
+            layout.extended(values, times), layout.is_running(values), gap > 0
+        )
+        return _Piece(slice(first, first + len(times)), values, times, gap), rest
 
-    def _restarts_at(self, first: int, last: int) -> bool:
-        """Prepare the detector for rows of these times; return whether it had to start afresh."""
+    def _gap_before(self, first: int, last: int) -> int:
+        """Return the kind of gap before these times, or 0. After a long one, start afresh."""
         interval, previous, self._last_time = self._model.interval, self._last_time, last
         if not (interval and follows_gap(first, previous, interval)):
-            return False
-        self._detector.forget_last_rows()
-        if is_long := follows_gap(first, previous, interval, LONG_GAP):
-            self._detector = self._model.baseline.detector()
-        return is_long
+            return 0
+        if not follows_gap(first, previous, interval, LONG_GAP):
+            return SHORT_GAP
+        self._detector = self._model.baseline.detector()
+        return LONG_GAP
 
     def _names(self, times: np.ndarray, found: Detection) -> np.ndarray:
         """Return each row's code: that of its strongest event, where a name beats "unknown"."""

@@ -14,6 +14,7 @@ from tefd_bayes._shared.jit import kernel, kernel_with
 from tefd_bayes.monitor.storage import PerSensor
 
 _VARIANCE, _OPTIMISM, _WHOLE_SCALE = range(3)
+_SMALL_PRODUCT = 2**18  # multiplications
 
 
 class Predictor(NamedTuple):
@@ -135,16 +136,13 @@ def innovations_of(model: Predictor, levels: np.ndarray, recent: np.ndarray) -> 
     """
     n_rows, lags, size = len(levels), len(recent), model.members.shape[1]
     rows, windows = np.empty((lags + n_rows, size)), np.empty((n_rows, model.centre.shape[1]))
-    innovations, cells = np.empty(levels.shape), rows.ravel()
+    innovations, pulls, cells = np.empty(levels.shape), np.empty((n_rows, size)), rows.ravel()
     for group in range(len(model.members)):
         members, errors = model.members[group], model.errors[group]
         _copy_columns(recent, members, rows[:lags])
         _copy_columns(levels, members, rows[lags:])
         is_whole = _gather(cells, model.centre[group], size, windows)
-        if n_rows == 1:  # a matrix product would spend longer rearranging its operands
-            pulls = np.dot(model.present[group], windows[0]).reshape(1, size)
-        else:
-            pulls = np.dot(windows, model.present[group].T)
+        _multiply(windows, model.present[group], pulls)
         if not is_whole:
             _allow_for_gaps(cells, windows, model.precision[group], errors, pulls)
         for row in range(n_rows):
@@ -157,6 +155,17 @@ def innovations_of(model: Predictor, levels: np.ndarray, recent: np.ndarray) -> 
         for k in range(len(source)):
             recent[row, k] = source[k]
     return innovations
+
+
+@kernel
+def _multiply(windows: np.ndarray, present: np.ndarray, pulls: np.ndarray) -> None:
+    """Write ``windows @ present.T``, in products too small for BLAS to wake its threads."""
+    if len(windows) == 1:  # a matrix product would spend longer rearranging its operands
+        np.dot(present, windows[0], pulls[0])
+        return
+    step = max(_SMALL_PRODUCT // present.size, 16)
+    for first in range(0, len(windows), step):
+        np.dot(windows[first : first + step], present.T, pulls[first : first + step])
 
 
 @kernel
