@@ -51,10 +51,11 @@ def as_pandas(data: Any) -> Any:
     """
     if isinstance(data, np.ndarray | list | tuple | dict):
         return data
-    import narwhals as nw
     import pandas as pd
 
     if not isinstance(data, pd.DataFrame | pd.Series):
+        import narwhals as nw
+
         frame = nw.from_native(data, pass_through=True, allow_series=True)
         frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
         if not isinstance(frame, nw.DataFrame | nw.Series):

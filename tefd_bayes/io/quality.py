@@ -1,5 +1,6 @@
 """Data quality, tag by tag: bad values, gaps, frozen and interpolated stretches, constants."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
@@ -265,12 +266,14 @@ class _TagCheck:
     def update(self, column: pd.Series, offset: int, reasons: dict[str, int]) -> None:
         if column.dtype.kind in "biuf":
             values = np.concatenate([self.last, column.to_numpy(float, na_value=np.nan)])
-            values[np.isinf(values)] = np.nan
-            bad = np.isnan(values[2:])
+            is_huge = abs(values) >= _HUGE
+            if has_huge := is_huge.any():
+                values[np.isinf(values)] = np.nan
+                self.codes.update(values[2:][abs(values[2:]) >= _HUGE].tolist())
+            bad, self.last = np.isnan(values[2:]), values[-2:].copy()
             self.flats.update(values[2:] == values[1:-1], offset)
-            if (is_huge := abs(values) >= _HUGE).any():
-                self.codes.update(values[2:][is_huge[2:]].tolist())
-            self.last, values[is_huge] = values[-2:].copy(), np.nan
+            if has_huge:
+                values[is_huge] = np.nan
             self._update_range(values[2:])
             self.lines.update(abs(np.diff(values, 2)) <= self._rounding(values[2:]), offset)
         else:
@@ -285,7 +288,7 @@ class _TagCheck:
     def _update_range(self, values: np.ndarray) -> None:
         low, high = np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
         for extreme in (low, high):
-            if np.isclose(abs(extreme), STAND_INS, 1e-7).any():
+            if any(math.isclose(abs(extreme), code, rel_tol=1e-7) for code in STAND_INS):
                 self.codes[float(extreme)] += int(np.count_nonzero(values == extreme))
                 return self._update_range(values[values != extreme])
         self.low, self.high = np.fmin(self.low, low), np.fmax(self.high, high)
@@ -294,7 +297,9 @@ class _TagCheck:
     def _rounding(self, values: np.ndarray) -> np.ndarray:
         """Return how far a straight line may bend for its last decimal, or for single precision."""
         some = values[~np.isnan(values)][:500]
-        while self.decimals < 15 and not np.allclose(some.round(self.decimals), some, 1e-7, 0):
+        while (
+            self.decimals < 15 and (abs(some.round(self.decimals) - some) > 1e-7 * abs(some)).any()
+        ):
             self.decimals += 1
         return 1.5 * 10.0**-self.decimals + 2.4e-7 * abs(values)
 

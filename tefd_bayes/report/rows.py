@@ -6,7 +6,7 @@ from typing import BinaryIO
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv, parquet
+from pyarrow import csv
 
 from tefd_bayes.monitor import FaultMonitor
 from tefd_bayes.report.findings import DiagnosedRun, Finding
@@ -45,6 +45,8 @@ def judged_rows(
 
 def write_parquet(pieces: Iterable[pd.DataFrame], file: BinaryIO) -> None:
     """Write the pieces as one table."""
+    from pyarrow import parquet
+
     tables = (pa.Table.from_pandas(piece, preserve_index=False) for piece in pieces)
     first = next(tables)
     with parquet.ParquetWriter(file, first.schema) as writer:

@@ -82,6 +82,8 @@ def group(
     rows = evidence.reshape(n_rows, -1)
     floors, channels = slots.floors.reshape(N_SLOTS, -1), slots.channels.reshape(-1, rows.shape[1])
     scores, strengths = np.empty(n_rows), np.empty((n_rows, N_SLOTS))
+    traces = channels[:_RECENT].ravel()  # of earlier events, which must go on fading
+    has_traces = _largest(traces) > 0
     for row in range(n_rows):
         now, newest = rows[row], -1
         scores[row] = _largest(now)
@@ -91,9 +93,10 @@ def group(
                 newest < 0 or counts[slot, _AGE] < counts[newest, _AGE]
             ):
                 newest = slot
-        if running[row] and (newest >= 0 or scores[row] >= 1 or _largest(channels[:2].ravel()) > 0):
+        if running[row] and (newest >= 0 or scores[row] >= 1 or has_traces):
             _share_out(rules, now, newest, counts, floors, channels, strengths[row])
             _move_on(rules, now, counts, floors, channels, strengths[row])
+            has_traces = _largest(traces) > 0
     return scores, strengths
 
 

@@ -134,38 +134,49 @@ def innovations_of(model: Predictor, levels: np.ndarray, recent: np.ndarray) -> 
 
     `recent` holds the rows before these, and is moved on.
     """
-    n_rows, lags, size = len(levels), len(recent), model.members.shape[1]
-    rows, windows = np.empty((lags + n_rows, size)), np.empty((n_rows, model.centre.shape[1]))
-    innovations, pulls, cells = np.empty(levels.shape), np.empty((n_rows, size)), rows.ravel()
-    for group in range(len(model.members)):
-        members, errors = model.members[group], model.errors[group]
-        _copy_columns(recent, members, rows[:lags])
-        _copy_columns(levels, members, rows[lags:])
-        is_whole = _gather(cells, model.centre[group], size, windows)
-        _multiply(windows, model.present[group], pulls)
-        if not is_whole:
-            _allow_for_gaps(cells, windows, model.precision[group], errors, pulls)
-        for row in range(n_rows):
+    innovations, lags, size = np.empty(levels.shape), len(recent), model.members.shape[1]
+    # Blocks of this length stay in the cache, and are too small for BLAS to wake its threads.
+    step = min(max(_SMALL_PRODUCT // model.present[0].size, 16), len(levels))
+    rows, pulls = np.empty((lags + step, size)), np.empty((step, size))
+    windows = np.empty((step, model.centre.shape[1]))
+    for first in range(0, len(levels), max(step, 1)):
+        block = levels[first : first + step]
+        n_rows = len(block)
+        for group in range(len(model.members)):
+            members = model.members[group]
+            _copy_columns(recent, members, rows[:lags])
+            _copy_columns(block, members, rows[lags:])
+            _standardise(
+                model, group, rows[: lags + n_rows].ravel(), windows[:n_rows], pulls[:n_rows]
+            )
             for m in range(size):
-                j, scale = np.uintp(members[m]), errors[_WHOLE_SCALE, m] if is_whole else 1.0
-                if model.homes[j] == group:
-                    innovations[row, j] = scale * pulls[row, m]
-    for row in range(lags):
-        source = recent[n_rows + row] if n_rows + row < lags else levels[n_rows + row - lags]
-        for k in range(len(source)):
-            recent[row, k] = source[k]
+                j = np.uintp(members[m])
+                for row in range(n_rows if model.homes[j] == group else 0):
+                    innovations[np.uintp(first + row), j] = pulls[row, m]
+        for row in range(lags):
+            source = recent[n_rows + row] if n_rows + row < lags else block[n_rows + row - lags]
+            for k in range(len(source)):
+                recent[row, k] = source[k]
     return innovations
 
 
 @kernel
-def _multiply(windows: np.ndarray, present: np.ndarray, pulls: np.ndarray) -> None:
-    """Write ``windows @ present.T``, in products too small for BLAS to wake its threads."""
-    if len(windows) == 1:  # a matrix product would spend longer rearranging its operands
-        np.dot(present, windows[0], pulls[0])
-        return
-    step = max(_SMALL_PRODUCT // present.size, 16)
-    for first in range(0, len(windows), step):
-        np.dot(windows[first : first + step], present.T, pulls[first : first + step])
+def _standardise(
+    model: Predictor, group: int, cells: np.ndarray, windows: np.ndarray, pulls: np.ndarray
+) -> None:
+    """Write into `pulls` the innovations of a group's rows, which lie end to end in `cells`."""
+    (n_rows, size), errors = pulls.shape, model.errors[group]
+    is_whole = _gather(cells, model.centre[group], size, windows)
+    if n_rows == 1:  # a matrix product would spend longer rearranging its operands
+        np.dot(model.present[group], windows[0], pulls[0])
+    else:
+        np.dot(windows, model.present[group].T, pulls)
+    if is_whole:
+        for row in range(n_rows):
+            for m in range(size):
+                pulls[row, m] *= errors[_WHOLE_SCALE, m]
+    else:
+        _allow_for_gaps(cells, windows, model.precision[group], errors, pulls)
 
 
 @kernel
