@@ -53,6 +53,11 @@ def kernel(function: Function) -> Function:
     return kernel_with()(function)
 
 
+def inlined(function: Function) -> Function:
+    """Compile a function that is also written out in each kernel that calls it."""
+    return kernel_with(inline="always")(function)
+
+
 @cache
 def _stamp(module_name: str) -> int:
     """Return a checksum of the release, a module, and those whose kernels or tuples it imports."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, cast
 
 import numpy as np
+from numba import typeof
 
 from tefd_bayes._shared.bundle import bundle
-from tefd_bayes._shared.jit import kernel
+from tefd_bayes._shared.jit import inlined, kernel
 from tefd_bayes.monitor.alarm.statistics import (
     N_MEMORIES,
     N_STATISTICS,
@@ -108,8 +109,15 @@ class Detector:
     def _bundle(self) -> Any:
         return bundle((self._stages, self.memory, self._pattern))
 
+    @cached_property
+    def _compiled(self) -> Any:
+        """`_detect_one` without numba's look-up by type, which is a tenth of a row's time."""
+        row, running, into = np.empty((1, 1)), np.empty(1, bool), Detection.empty(1, 1)
+        types = tuple(map(typeof, (row, running, self._bundle, 0, *into)))
+        return cast(Any, _detect_one).compile(types)
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_bundle"}
+        return {name: vars(self)[name] for name in ("_stages", "memory", "_pattern")}
 
     def forget_last_rows(self) -> None:
         """Predict the next row without the ones before it, as after a gap in time."""
@@ -146,7 +154,7 @@ class Detector:
         self, row: np.ndarray, running: np.ndarray, into: Detection, at: int
     ) -> tuple[float, bool]:
         """Take one row in a single call, into a place that exists; return its score and change."""
-        return _detect_one(row, running, self._bundle, at, *into)
+        return self._compiled(row, running, self._bundle, at, *into)
 
     def follow(self, values: np.ndarray) -> Iterator[tuple[slice, Detection]]:
         """Take any number of rows, piece by piece. One with no value counts as a stop."""
@@ -157,20 +165,27 @@ class Detector:
 
 @kernel
 def _detect_one(
-    row: np.ndarray, running: np.ndarray, run: Any, at: int, *into: np.ndarray
+    row: np.ndarray,
+    running: np.ndarray,
+    run: Any,
+    at: int,
+    cells: np.ndarray,
+    scores: np.ndarray,
+    strengths: np.ndarray,
+    changes: np.ndarray,
 ) -> tuple[float, bool]:
-    _finish(_start(row, running, run), running, run, at, *into)
-    return into[1][at], into[3][at]
+    _finish(_start(row, running, run), running, run, at, cells, scores, strengths, changes)
+    return scores[at], changes[at]
 
 
-@kernel
+@inlined
 def _start(values: np.ndarray, running: np.ndarray, run: Any) -> tuple[np.ndarray, ...]:
     stages, memory, _ = run.content
     levels, trusted, condition = encode(stages.signals, values, running, memory.readings)
     return levels, trusted, condition, innovations_of(stages.predictor, trusted, memory.window)
 
 
-@kernel
+@inlined
 def _finish(
     started: tuple[np.ndarray, ...],
     running: np.ndarray,

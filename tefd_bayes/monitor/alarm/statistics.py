@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from tefd_bayes._shared.jit import kernel_with
+from tefd_bayes._shared.jit import inlined, kernel_with
 from tefd_bayes.monitor.normal.residuals import DEVIATION, INNOVATION, LEVEL, ROOM
 from tefd_bayes.monitor.storage import PerSensor
 
@@ -103,7 +103,7 @@ def evidence_of(
     return evidence
 
 
-@kernel_with(inline="always")
+@inlined
 def _read_sources(
     alarm: Alarm, residuals: np.ndarray, memory: np.ndarray, sources: np.ndarray
 ) -> None:
@@ -124,7 +124,7 @@ def _read_sources(
         memory[_SLOW, j], sources[ENERGY, j] = slow, slow * slow / np.float32(alarm.usual_energy[j])
 
 
-@kernel_with(inline="always")
+@inlined
 def _hold_steps(
     weights: np.ndarray,
     deviations: np.ndarray,

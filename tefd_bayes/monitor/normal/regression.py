@@ -8,13 +8,11 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from tefd_bayes._shared.jit import kernel, kernel_with
+from tefd_bayes._shared.jit import inlined, kernel
 from tefd_bayes.monitor.storage import PerSensor
 
 VALUE, ERROR, PAST_VALUE, PAST_ERROR = range(4)  # of a basis
 _COEFFICIENT, _LOW, _HIGH, _SLOPE_ERROR = range(4)
-
-inlined = kernel_with(inline="always")
 
 
 class Regression(NamedTuple):
