@@ -49,7 +49,7 @@ def find_normal(
     >>> bool(normal[:490].all()), bool(normal[500:600].any()), bool(normal[650:].all())
     (True, False, True)
     """
-    normal, looks_unsound = search_baseline(table, inputs, running)
+    normal, looks_unsound = search_baseline(table, inputs, running, verbose=False)
     if looks_unsound:
         warnings.warn(
             "No part of this history looks sound: even the best keeps changing. If you know a "
@@ -60,14 +60,16 @@ def find_normal(
 
 
 def search_baseline(
-    table: Any, inputs: Sequence[str] | None, running: str | None
+    table: Any, inputs: Sequence[str] | None, running: str | None, verbose: bool
 ) -> tuple[np.ndarray, bool]:
     """Return the rows that `find_normal` does, and whether even the best part looks unsound."""
     frame, candidates, errors = as_table(table), [], []
     for start, stop in pairwise(np.linspace(0, len(frame), _N_PARTS + 1).astype(int)):
         try:
             candidates.append(
-                FaultMonitor(inputs=inputs, running=running).fit(frame.iloc[start:stop])
+                FaultMonitor(inputs=inputs, running=running, verbose=verbose).fit(
+                    frame.iloc[start:stop]
+                )
             )
         except InputError as error:  # such as a part in which the plant stood still
             errors.append(error)

@@ -36,6 +36,7 @@ def find_baseline(
     context: Context,
     inputs: Sequence[str] | None,
     running: str | None,
+    verbose: bool,
 ) -> list[np.ndarray]:
     """Mark the rows of each run that can serve as normal, and note any doubt in the context."""
     tables = [table for one in histories for table in one.tables(~one.excluded)]
@@ -45,7 +46,7 @@ def find_baseline(
     whole = context.without_ignored(pd.concat(tables, ignore_index=len(histories) > 1))
     del tables
     kept = ~np.concatenate([one.excluded for one in histories])
-    normal, context.looks_unsound = search_baseline(whole, inputs, running)
+    normal, context.looks_unsound = search_baseline(whole, inputs, running, verbose)
     kept[kept] = normal
     return np.split(kept, np.cumsum([len(one.index) for one in histories])[:-1])
 

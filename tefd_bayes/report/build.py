@@ -90,7 +90,7 @@ def build_report(
     drivers = _several(inputs) or None
     if monitor is None:
         if not context.normal:
-            known_good = find_baseline([*histories.values()], context, drivers, running)
+            known_good = find_baseline([*histories.values()], context, drivers, running, verbose)
         healthy = [
             context.without_ignored(table)
             for history, rows in zip(histories.values(), known_good, strict=True)

@@ -171,6 +171,15 @@ def test_a_wide_plant_keeps_the_relations_between_far_apart_columns():
     assert monitor._model.baseline.model.dynamics.noise.max() < 0.3
 
 
+def test_many_sensors_with_spiky_noise_raise_no_more_alarms_than_a_few():
+    rows = np.random.default_rng(0).standard_t(5, size=(7000, 600))
+    few, many = (
+        flagged(FaultMonitor().fit(rows[:1000, :width]), rows[1000:, :width]).mean()
+        for width in (100, 600)
+    )
+    assert many < 1.5 * few
+
+
 def test_what_is_expected_of_a_sensor_stays_near_its_range_when_others_run_wild():
     rows = mixed(2300, 12)
     monitor, run = FaultMonitor().fit(rows[:2000]), rows[2000:] + 300 * (np.arange(12) >= 4)

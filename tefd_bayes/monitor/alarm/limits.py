@@ -22,6 +22,7 @@ from tefd_bayes.monitor.normal.sample import wander
 _N_BLOCKS = 20
 _SPANS_IN_BASELINE = 8  # an average is used only if the baseline holds this many
 _USUAL_RATE = 0.01  # the false-alarm rate at which the constants hold as they stand
+_USUAL_WIDTH, _TAIL_INDEX = 100, 5  # the signals up to which they do, and the tails beyond
 _CELLS_AT_ONCE = 2**19
 _DEVIATIONS = SOURCES == DEVIATION
 _SHARPNESS = 5  # twice the wander means a thirtieth of the swings
@@ -73,7 +74,10 @@ def limits_for(seen: Fluctuation, model: NormalModel) -> np.ndarray:
     }
     limits = np.array([[multiples[source]] for source in SOURCES]) * seen.spread
     limits[_DEVIATIONS] = np.hypot(limits[_DEVIATIONS], constants.LEAST_OFFSET)
-    limits = np.maximum(limits, constants.PEAK_MARGIN * seen.peak)
+    # The more signals there are, the higher the spike that one of them will show by chance.
+    crowding = max(len(model.wander) / _USUAL_WIDTH, 1) ** (1 / _TAIL_INDEX)
+    limits[SOURCES == ENERGY] *= crowding
+    limits = np.maximum(limits, constants.PEAK_MARGIN * crowding * seen.peak)
     limits[_DEVIATIONS] /= np.minimum(model.regression.noise, 1) ** constants.TIGHTNESS
     return limits * _room_for_wander(seen, model) * _room_for_bursts(seen)
 

@@ -136,7 +136,7 @@ def innovations_of(model: Predictor, levels: np.ndarray, recent: np.ndarray) -> 
     """
     innovations, lags, size = np.empty(levels.shape), len(recent), model.members.shape[1]
     # Blocks of this length stay in the cache, and are too small for BLAS to wake its threads.
-    step = min(max(_SMALL_PRODUCT // model.present[0].size, 16), len(levels))
+    step = min(max(_SMALL_PRODUCT // model.present[0].size, 8), len(levels))
     rows, pulls = np.empty((lags + step, size)), np.empty((step, size))
     windows = np.empty((step, model.centre.shape[1]))
     for first in range(0, len(levels), max(step, 1)):

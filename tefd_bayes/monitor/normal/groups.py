@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_GROUP_SIZE, _OVERLAP = 192, 32
+_GROUP_SIZE, _OVERLAP = 128, 24
 
 
 def related_groups(
