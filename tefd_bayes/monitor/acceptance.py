@@ -7,12 +7,7 @@ residuals, and applies to the rows that it explains better than the baseline doe
 import numpy as np
 import pandas as pd
 
-from tefd_bayes.monitor.alarm.statistics import (
-    ENERGY,
-    JUMP,
-    SOURCES,
-    Alarm,
-)
+from tefd_bayes.monitor.alarm.statistics import ENERGY, JUMP, SOURCES, Alarm, sizes_of
 from tefd_bayes.monitor.baseline import Baseline
 from tefd_bayes.monitor.normal.regimes import BEYOND, DEVIATION, INNOVATION, LEVEL, ROOM, Regimes
 
@@ -82,7 +77,7 @@ def _flags(baseline: Baseline, values: np.ndarray) -> np.ndarray:
 def _unusual(baseline: Baseline, values: np.ndarray) -> np.ndarray:
     """Return the signals that are over a limit in many rows, furthest first."""
     alarm, (*_, residuals) = baseline.alarm, baseline.model.residuals(values)
-    evidence = (np.abs(alarm.statistics(residuals)) * alarm.weights).max(axis=1)
+    evidence = (sizes_of(alarm.statistics(residuals)) * alarm.weights).max(axis=1)
     counts, order = (evidence >= 1).sum(axis=0), np.argsort(-np.log1p(evidence).sum(axis=0))
     return order[counts[order] > counts.max() / 2]
 

@@ -102,7 +102,7 @@ class Detector:
             alarm.new_memory(),
             Slots.empty(width),
         )
-
+        # The last row's conditions and signs of strength; a first row always differs.
         self._pattern = np.full(width + N_SLOTS, np.nan, np.float32)
 
     @cached_property

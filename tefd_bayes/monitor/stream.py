@@ -126,11 +126,8 @@ class Stream:
             if gap == LONG_GAP:
                 self._catch_up()
                 self._tracker.interrupt()
-        signals, running, at = (
-            layout.extended(values, times),
-            layout.is_running(values),
-            backlog.n_rows,
-        )
+        signals, running = layout.extended(values, times), layout.is_running(values)
+        at = backlog.n_rows
         score, has_changed = self._detector.write(signals, running, backlog.found, at)
         backlog.times[at], backlog.n_rows, position = time, at + 1, self._tracker.position + at
         if has_changed or at >= self._name_holds or self._edition != self._model.namer.edition:

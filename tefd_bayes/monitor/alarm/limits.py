@@ -14,6 +14,7 @@ from tefd_bayes.monitor.alarm.statistics import (
     SOURCES,
     SPANS,
     Alarm,
+    sizes_of,
 )
 from tefd_bayes.monitor.normal.model import NormalModel
 from tefd_bayes.monitor.normal.residuals import DEVIATION, LEVEL
@@ -118,6 +119,5 @@ def _measure(residuals: np.ndarray) -> tuple[np.ndarray, ...]:
     values = alarm._replace(usual_energy=energy).statistics(residuals)
     spread = np.maximum(np.sqrt(np.square(values).mean(axis=0, dtype=float)), _WHITE)
     edges = np.arange(_N_BLOCKS) * n_rows // _N_BLOCKS
-    sizes = np.where((SOURCES == ENERGY)[:, None], values, np.abs(values))
-    peak = np.sort(np.maximum.reduceat(sizes, edges), axis=0)[-2]
+    peak = np.sort(np.maximum.reduceat(sizes_of(values), edges), axis=0)[-2]
     return energy, spread, peak, wander(values, spread**2)

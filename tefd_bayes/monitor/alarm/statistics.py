@@ -58,6 +58,11 @@ class Alarm(NamedTuple):
         return values
 
 
+def sizes_of(statistics: np.ndarray) -> np.ndarray:
+    """Return what is held against the limits: an energy counts only where it is high."""
+    return np.where((SOURCES == ENERGY)[:, None], statistics, np.abs(statistics))
+
+
 @kernel_with(fastmath={"nsz", "arcp", "contract"})
 def evidence_of(
     alarm: Alarm,

@@ -61,11 +61,9 @@ class Votes:
             self._start_again()
         codes, tally = np.empty(len(moments), int), self._counts.tally
         codes.fill(leader := tally[_VOTES].argmax())
-        forced = (
-            0 if tally.item(_VOTES, leader) else first
-        )  # an event never waits for its first vote
-        rows_ages = range(first, self.age + 1)
-        if voting := [age for age in rows_ages if age == forced or not age % _stride(age)]:
+        forced = 0 if tally.item(_VOTES, leader) else first  # its first vote does not wait
+        every_age = range(first, self.age + 1)
+        if voting := [age for age in every_age if age == forced or not age % _stride(age)]:
             ages, strides = np.array(voting), np.array([*map(_stride, voting)])
             # Beside another event, what is left after taking that one off can look like anything.
             reach = _REACH_BESIDE if np.count_nonzero(background) else 1.0
