@@ -57,9 +57,10 @@ def write_exports(folder, rows):
         yield title, path, dialect, {"date_format": time_format, **more}
 
 
-def best_of_two(read, *args, **options):
+def best_of_five(read, *args, **options):
     seconds = []
-    for _ in range(2):
+    for _ in range(5):
+        table = None  # or each run would wait for fresh memory beside the last one's
         start = time.perf_counter()
         table = read(*args, **options)
         seconds.append(time.perf_counter() - start)
@@ -74,15 +75,15 @@ def main(rows=525_600):
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for title, path, dialect, more in write_exports(Path(folder), rows):
-            ours, table = best_of_two(tb.read_table, path)
-            same, expected = best_of_two(
+            ours, table = best_of_five(tb.read_table, path)
+            same, expected = best_of_five(
                 pd.read_csv, path, index_col=0, parse_dates=True, **dialect, **more
             )
             np.testing.assert_allclose(table, expected, rtol=1e-14)
             assert (table.index == expected.index).all()
-            bare, _ = best_of_two(pd.read_csv, path, **dialect)
+            bare, _ = best_of_five(pd.read_csv, path, **dialect)
             pa.set_cpu_count(1)
-            alone, _ = best_of_two(tb.read_table, path)
+            alone, _ = best_of_five(tb.read_table, path)
             pa.set_cpu_count(cores)
             first = float(subprocess.check_output([sys.executable, "-c", FIRST_CALL, path]))
             print(

@@ -178,8 +178,11 @@ def autocorrelation(centred: np.ndarray) -> float:
 @vectorised
 def kurtosis(centred: np.ndarray) -> float:
     """Return the kurtosis, which is 3 for normal noise."""
-    squares = centred * centred
-    return squares.size * dot(squares, squares) / (dot(centred, centred) ** 2 + _ROUND_OFF)
+    squares = fourths = 0.0
+    for i in range(centred.size):
+        square = centred[i] * centred[i]
+        squares, fourths = squares + square, fourths + square * square
+    return centred.size * fourths / (squares**2 + _ROUND_OFF)
 
 
 @vectorised

@@ -85,7 +85,7 @@ def group(
     traces = channels[:_RECENT].ravel()  # of earlier events, which must go on fading
     has_traces = _largest(traces) > 0
     for row in range(n_rows):
-        now, newest = rows[row], -1
+        now, newest = rows[row], int(np.int64(-1))  # a literal would compile `_share_out` twice
         scores[row] = _largest(now)
         for slot in range(N_SLOTS):
             strengths[row, slot] = 0.0 if counts[slot, _AGE] >= 0 else CLOSED

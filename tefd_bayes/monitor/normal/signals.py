@@ -57,7 +57,8 @@ class Signals(NamedTuple):
 
     def levels(self, values: np.ndarray) -> np.ndarray:
         """Return the signals of one unbroken stretch."""
-        return encode(self, values, np.ones(len(values), bool), self.new_memory())[0]
+        rows = np.array(values, order="C")  # each other layout would be compiled for
+        return encode(self, rows, np.ones(len(rows), bool), self.new_memory())[0]
 
     def decode(self, values: np.ndarray, levels: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         """Return the readings that have the `wanted` signals, where `values` had `levels`."""
