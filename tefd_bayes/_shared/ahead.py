@@ -1,4 +1,4 @@
-"""Keep one stage of a pipeline a few items ahead of the next, on another core."""
+"""Keep one stage of a pipeline a few items ahead of the next, on other cores."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -9,18 +9,22 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_LEAD = 32
 
+def ahead(
+    jobs: Iterable[tuple[Item, Callable[[], Result]]], threads: int = 1, lead: int = 32
+) -> Iterator[tuple[Item, Result]]:
+    """Yield each item with its job's result, in order, with up to `lead` more jobs under way.
 
-def ahead(jobs: Iterable[tuple[Item, Callable[[], Result]]]) -> Iterator[tuple[Item, Result]]:
-    """Yield each item with its job's result. They run in order, all but the first in a thread."""
+    The first job runs in the caller's thread, so a single one starts no other. With one thread, the
+    jobs also run in order.
+    """
     jobs, waiting = iter(jobs), deque[tuple[Item, Future[Result]]]()
     for item, job in islice(jobs, 1):
         yield item, job()
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         for item, job in jobs:
             waiting.append((item, pool.submit(job)))
-            if len(waiting) > _LEAD:
+            if len(waiting) > lead:
                 item, future = waiting.popleft()
                 yield item, future.result()
         for item, future in waiting:

@@ -2,17 +2,17 @@
 
 import os
 from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from io import BufferedReader, StringIO
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
 from typing import IO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tefd_bayes._shared.ahead import ahead
 from tefd_bayes._shared.errors import InputError
 from tefd_bayes._shared.files import PathLike
 from tefd_bayes.io import cells, limits
@@ -49,12 +49,9 @@ def _scan_text(file: IO[bytes], parser: Parser) -> Iterator[Block]:
     _expect_rows(file, first, parser)
     yield from blocks
     threads = min(pa.cpu_count(), _MOST_THREADS)
-    with ThreadPoolExecutor(threads) as pool:  # not joblib: a cluster would only slow this down
-        jobs = ((text, pool.submit(scanner.read_regular, text)) for text in texts)
-        ahead = list(islice(jobs, threads))
-        while ahead := ahead + list(islice(jobs, 1)):
-            text, job = ahead.pop(0)
-            yield from scanner.feed(text, True, job.result())
+    jobs = ((text, partial(scanner.read_regular, text)) for text in texts)
+    for text, block in ahead(jobs, threads, lead=threads):  # a cluster would only slow this down
+        yield from scanner.feed(text, True, block)
 
 
 def _is_transposed(text: bytes, parser: Parser) -> bool:

@@ -41,7 +41,7 @@ class Tracker:
         self.position = self._n_events = self._calm_since = 0
         self.episodes: list[Episode] = []
         self._width, self._news = width, list[News]()
-        self._history, self._active = RecentRows(_KEPT_ROWS, Rows.none(0, width)), list[Episode]()
+        self._history = RecentRows(_KEPT_ROWS, Rows.none(0, width))
 
     def push(self, rows: Rows, strengths: np.ndarray, changes: np.ndarray) -> list[Part]:
         """Take the next rows, with a `Detection`'s strengths and changes; return events' parts."""
@@ -52,25 +52,13 @@ class Tracker:
             if changes[first]:
                 self._follow_slots(span.start, own[0].tolist())
                 self._follow_instruments(span.start, span.condition[0], own[0])
-                self._active = [
-                    e for e in self.episodes if e.slot != NO_SLOT and own[0, e.slot] > 0
-                ]
+            active = [e for e in self.episodes if e.slot != NO_SLOT and own[0, e.slot] > 0]
             for episode in self.episodes:
-                parts.append((episode, span, self._add(episode, span, own)))
+                parts.append((episode, span, _add(episode, span, own, active)))
         for episode in self.episodes:
             if not episode.context and self.position >= episode.alarm + ROWS_AFTER:
                 episode.context = self.context(episode)
         return parts
-
-    def _add(self, episode: Episode, rows: Rows, strengths: np.ndarray) -> np.ndarray:
-        """Give an event some rows in which nothing opens or ends; return its strength in each."""
-        if episode.slot == NO_SLOT:
-            episode.add(rows, own := np.full(len(strengths), _INSTRUMENT_STRENGTH), True)
-            return own * (rows.condition[0, episode.sums.stuck > 0] == FROZEN).any()
-        own = strengths[:, episode.slot].copy()
-        if episode in self._active:
-            episode.add(rows, own, episode is self._active[-1])
-        return own
 
     def interrupt(self) -> None:
         """End every event, since the rows that follow belong to another time."""
@@ -169,6 +157,17 @@ class Tracker:
         self._n_events, self._calm_since = int(state["n_events"]), int(state["calm_since"])
         self.episodes = [Episode.from_state(one, self._width) for one in state["episodes"]]
         return self
+
+
+def _add(episode: Episode, rows: Rows, strengths: np.ndarray, active: list[Episode]) -> np.ndarray:
+    """Give an event some rows in which nothing opens or ends; return its strength in each."""
+    if episode.slot == NO_SLOT:
+        episode.add(rows, own := np.full(len(strengths), _INSTRUMENT_STRENGTH), True)
+        return own * (rows.condition[0, episode.sums.stuck > 0] == FROZEN).any()
+    own = strengths[:, episode.slot].copy()
+    if episode in active:
+        episode.add(rows, own, episode is active[-1])
+    return own
 
 
 def _is_its_upset(episode: Episode, stuck_since: int) -> bool:

@@ -31,7 +31,7 @@ def fit_dynamics(
 
     Limits need those, since a model's errors on its own training rows are too small.
     """
-    filled, (n_rows, width) = sample.filled(), sample.levels.shape
+    filled, (n_rows, width) = sample.filled, sample.levels.shape
     shortest = np.diff(sample.starts, append=n_rows).min()
     most = max(min(_MAX_LAGS, min(n_rows * 3 // 5, _MAX_WINDOW) // width - 1, shortest // 4), 1)
     # Too wide a plant for one window has a single lag, so all its groups have the same.
@@ -39,7 +39,9 @@ def fit_dynamics(
     noise, innovations = np.empty(width), np.empty((n_rows, width))
     gain_errors, gaussians = np.zeros((width, width), np.float32), []
     for group, signals in enumerate(progress_bar(members, show=verbose, label="Fitting groups")):
-        part = sample._replace(levels=sample.levels.take(signals, axis=1))
+        part = sample._replace(
+            levels=sample.levels.take(signals, 1), filled=filled.take(signals, 1)
+        )
         model, own = _fit_group(part, drifting[signals], most)
         is_home = homes[signals] == group
         noise[signals[is_home]] = model.noise[is_home]
@@ -54,7 +56,7 @@ def fit_dynamics(
 def _fit_group(sample: Sample, drifting: np.ndarray, most: int) -> tuple[Dynamics, np.ndarray]:
     """Fit one Gaussian with at most this many lags; also return the innovations."""
     levels, width = sample.levels, len(drifting)
-    moments = _moments(sample._replace(levels=sample.filled()), most)
+    moments = _moments(sample._replace(levels=sample.filled), most)
     lags, ridge = _choose(moments, drifting, most)
     precisions = np.zeros((most + 1) * width)
     for _ in range(_MOST_EM_STEPS if np.isnan(levels).mean() > _NOTABLE_GAPS else 0):
@@ -71,11 +73,12 @@ def _fit_group(sample: Sample, drifting: np.ndarray, most: int) -> tuple[Dynamic
     for fold, pieces in groupby(sample.pieces(), itemgetter(0)):
         model = Dynamics.of_one_group(*_gaussian(total - moments[fold], drifting, ridge), noise)
         scatter += (model.gains() - gains) ** 2
+        predictor = model.predictor()
         for _, rows, start in pieces:
             recent = model.new_memory()
             known = levels[max(rows.start - lags, start) : rows.start]
             recent[lags - len(known) :] = known
-            innovations[rows] = innovations_of(model.predictor(), levels[rows], recent)
+            innovations[rows] = innovations_of(predictor, levels[rows], recent)
     np.fill_diagonal(scatter, 0)  # its own excursion is what the innovation is to show
     # The jackknife's variance of each gain.
     gain_errors = constants.GAIN_EXTRAPOLATION**2 * scatter * (1 - 1 / N_FOLDS)

@@ -76,7 +76,7 @@ def fit_normal_model(stretches: list[np.ndarray], is_input: np.ndarray, verbose:
 
     signals, width = fit_signals(stretches), len(is_input)
     sample = draw_sample([signals.levels(values) for values in stretches])
-    wanders = wander(sample.filled(), 1.0)
+    wanders = wander(sample.filled, 1.0)
     dynamics, innovations = fit_dynamics(sample, wanders > constants.DRIFTING, verbose)
     *without_block, regression = fit_regression(sample, wanders > constants.DRIFTING, verbose)
 

@@ -18,7 +18,8 @@ class Sample(NamedTuple):
 
     Attributes
     ----------
-    levels : ndarray
+    levels, filled : ndarray
+        The signals, and the same with straight lines across their gaps.
     starts : ndarray
         The first row of each stretch.
     origins : ndarray
@@ -26,6 +27,7 @@ class Sample(NamedTuple):
     """
 
     levels: np.ndarray
+    filled: np.ndarray
     starts: np.ndarray
     origins: np.ndarray
 
@@ -41,14 +43,6 @@ class Sample(NamedTuple):
         for start, stop in pairwise(cuts.tolist()):
             yield folds[start], slice(start, stop), self.starts[self.starts <= start][-1]
 
-    def filled(self) -> np.ndarray:
-        """Return the levels with straight lines across their gaps."""
-        levels, rows = self.levels.copy(), np.arange(len(self.levels))
-        for j in np.flatnonzero(np.isnan(levels).any(axis=0)):
-            known = np.isfinite(levels[:, j])
-            levels[:, j] = np.interp(rows, rows[known], levels[known, j]) if known.any() else 0
-        return levels
-
 
 def draw_sample(stretches: list[np.ndarray]) -> Sample:
     """Return all the rows or, of a long baseline, evenly spaced pieces."""
@@ -59,7 +53,16 @@ def draw_sample(stretches: list[np.ndarray]) -> Sample:
     chosen = np.linspace(0, n_pieces - 1, min(n_pieces, wanted // _PIECE_ROWS)).round()
     origins = np.flatnonzero(np.isin(np.arange(n_rows) // _PIECE_ROWS, chosen))
     is_start = np.isin(origins, np.cumsum(lengths)) | (np.diff(origins, prepend=-2) > 1)
-    return Sample(levels[origins].astype(float), np.flatnonzero(is_start), origins)
+    levels = levels[origins].astype(float)
+    return Sample(levels, _filled(levels), np.flatnonzero(is_start), origins)
+
+
+def _filled(levels: np.ndarray) -> np.ndarray:
+    filled, rows = levels.copy(), np.arange(len(levels))
+    for j in np.flatnonzero(np.isnan(levels).any(axis=0)):
+        known = np.isfinite(levels[:, j])
+        filled[:, j] = np.interp(rows, rows[known], levels[known, j]) if known.any() else 0
+    return filled
 
 
 def wander(series: np.ndarray, variance: np.ndarray | float) -> np.ndarray:

@@ -37,7 +37,7 @@ class _Terms(NamedTuple):
 
 def fit_regression(sample: Sample, drifting: np.ndarray, verbose: bool) -> list[Regression]:
     """Return a regression without each block of the sample, and last the one with all."""
-    filled, (n_rows, width) = sample.filled(), sample.levels.shape
+    filled, (n_rows, width) = sample.filled, sample.levels.shape
     knots = (filled.min(axis=0)[:, None] + np.ptp(filled, axis=0)[:, None] * _KNOTS).ravel()
     rates, owners = np.tile(_RATES, width), np.arange(width).repeat(_N_BASES)
     bases = np.ones((len(rates) + 1, n_rows), np.float32)
