@@ -144,11 +144,12 @@ def mixed(n_rows, width, seed=0):
     return drivers @ rng.normal(size=(8, width)) + rng.normal(size=(n_rows, width))
 
 
-def test_a_lasting_bias_is_one_event_whatever_it_echoes_in():
+@pytest.mark.parametrize("size", [6, 10])
+def test_a_lasting_bias_is_one_event_whatever_it_echoes_in(size):
     rows = mixed(7000, 50)
     monitor = FaultMonitor().fit(rows[:4000])
     for sensor in range(8):
-        (event,) = monitor.diagnose(rows[4000:] + 10 * (np.arange(50) == sensor)).events
+        (event,) = monitor.diagnose(rows[4000:] + size * (np.arange(50) == sensor)).events
         assert event.sensors[0] == f"x{sensor + 1}"
 
 

@@ -197,12 +197,16 @@ def _deviate(
 
 @kernel
 def _prime_suspect(out: np.ndarray, roles: np.ndarray, memory: np.ndarray, least: float) -> int:
-    """Return the signal that is furthest off, or -1. The last row's suspects come first."""
+    """Return the signal that is furthest off, or -1.
+
+    The last row's suspects come first, and need half the deviation, so that noise frees none.
+    """
     suspect, strongest = -1, 0.0
     for j in range(len(roles)):
-        if abs(out[DEVIATION, j]) > least and roles[j] == _ELIGIBLE:
+        was_suspect = memory[_WAS_SUSPECT, j]
+        if abs(out[DEVIATION, j]) > least / (1 + was_suspect) and roles[j] == _ELIGIBLE:
             claim = np.float64(out[DEVIATION, j]) ** 2 + np.float64(out[INNOVATION, j]) ** 2
-            claim *= 1 + 3 * memory[_WAS_SUSPECT, j]
+            claim *= 1 + 3 * was_suspect
             if claim > strongest:
                 suspect, strongest = j, claim
     return suspect
