@@ -47,6 +47,11 @@ def find_baseline(
     del tables
     kept = ~np.concatenate([one.excluded for one in histories])
     normal, context.looks_unsound = search_baseline(whole, inputs, running, verbose)
+    if not normal.any():
+        raise InputError(
+            "No part of this history can serve as a baseline. Give a period in which the plant "
+            "was well as normal, or a model."
+        )
     kept[kept] = normal
     return np.split(kept, np.cumsum([len(one.index) for one in histories])[:-1])
 

@@ -90,6 +90,11 @@ def test_slips_are_named_and_write_nothing(tefd, export, arguments, message):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+def test_a_history_with_no_sound_third_is_refused_for_that_reason(tefd):
+    tefd("demo", "--export", "plant")
+    assert "can serve as a baseline" in tefd("diagnose", "plant/new.csv", code=2).stderr
+
+
 def test_petrobras_upset_is_an_event_with_no_option(tefd, real_data):
     found = events(tefd("diagnose", real_data / "petrobras" / "real_process_data.csv", "--json"))
     onsets = [event["onset_time"] for event in sorted(found, key=lambda e: -e["severity"])[:3]]
